@@ -1,0 +1,35 @@
+// Package feed follows one view of the change log: in order, and with nothing missed or repeated.
+//
+// Intervals come over NATS, which may lose them. Whenever it has, or has gone quiet, the same
+// intervals come over gRPC instead, so a subscriber works on while NATS is down.
+package feed
+
+import (
+	"time"
+
+	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
+)
+
+// The views that are shared by all who have the role.
+const (
+	// ControllerView has the kinds that controllers act on, and the metadata of all others.
+	ControllerView = "controller"
+	// SchedulerView has Pods, Nodes and the scheduler's Lease.
+	SchedulerView = "scheduler"
+	// ProxyView has Services, EndpointSlices and Nodes. Agents may follow it too.
+	ProxyView = "proxy"
+	// NodeViewPrefix and a node's name make the view of its agent: the Node, its pods, and the
+	// ConfigMaps and Secrets that those refer to.
+	NodeViewPrefix = "node."
+)
+
+// Heartbeat is the longest that a gateway lets a view's subject stay silent.
+const Heartbeat = 2 * time.Second
+
+// Sink receives a view. A cache is one.
+type Sink interface {
+	// Replace starts over from a snapshot.
+	Replace(subscription *wherryv1.Subscription, objects []*wherryv1.Change) error
+	// Apply takes the changes that lead from the previous revision to this one.
+	Apply(revision int64, changes []*wherryv1.Change) error
+}

@@ -1,0 +1,117 @@
+// Package pki is the cluster's certificate authority and the identities that it vouches for.
+package pki
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"path/filepath"
+	"time"
+)
+
+// The files in a folder of credentials.
+const (
+	CAFile    = "ca.crt"
+	CAKeyFile = "ca.key"
+	CertFile  = "tls.crt"
+	KeyFile   = "tls.key"
+)
+
+const (
+	lifetime = 10 * 365 * 24 * time.Hour
+	// A certificate is valid a little before it is made, because hosts' clocks differ.
+	clockSkew = time.Hour
+)
+
+// Pair is a certificate and its private key, both in PEM.
+type Pair struct {
+	Cert, Key []byte
+}
+
+// Authority signs the cluster's certificates. Its Pair is its own.
+type Authority struct {
+	Pair
+	cert *x509.Certificate
+	key  crypto.PrivateKey
+}
+
+// NewAuthority makes a new, self-signed authority.
+func NewAuthority() (*Authority, error) {
+	pair, err := sign(&x509.Certificate{
+		Subject:               pkix.Name{CommonName: "wherry-ca"},
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+	}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return authorityOf(pair)
+}
+
+// LoadAuthority reads the authority that is kept in dir.
+func LoadAuthority(dir string) (*Authority, error) {
+	pair, err := readPair(filepath.Join(dir, CAFile), filepath.Join(dir, CAKeyFile))
+	if err != nil {
+		return nil, err
+	}
+	return authorityOf(pair)
+}
+
+func authorityOf(pair Pair) (*Authority, error) {
+	parsed, err := tls.X509KeyPair(pair.Cert, pair.Key)
+	if err != nil {
+		return nil, fmt.Errorf("reading the certificate authority: %w", err)
+	}
+	return &Authority{Pair: pair, cert: parsed.Leaf, key: parsed.PrivateKey}, nil
+}
+
+// Issue makes a key and a certificate for subject.
+func (a *Authority) Issue(subject Subject) (Pair, error) {
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: subject.Name, Organization: subject.Groups},
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
+	for _, host := range subject.Hosts {
+		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+		if address := net.ParseIP(host); address != nil {
+			template.IPAddresses = append(template.IPAddresses, address)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
+	}
+	return sign(template, a)
+}
+
+// sign gives template a new key, and has it signed by the authority, or by itself if that is nil.
+func sign(template *x509.Certificate, by *Authority) (Pair, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return Pair{}, fmt.Errorf("making a key for %s: %w", template.Subject.CommonName, err)
+	}
+	if by == nil {
+		by = &Authority{cert: template, key: key}
+	}
+	template.NotBefore = time.Now().Add(-clockSkew)
+	template.NotAfter = time.Now().Add(lifetime)
+	certDER, err := x509.CreateCertificate(rand.Reader, template, by.cert, key.Public(), by.key)
+	if err != nil {
+		return Pair{}, fmt.Errorf("signing a certificate for %s: %w", template.Subject.CommonName, err)
+	}
+	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return Pair{}, fmt.Errorf("encoding the key of %s: %w", template.Subject.CommonName, err)
+	}
+	return Pair{
+		Cert: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}),
+		Key:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
+	}, nil
+}
