@@ -1,0 +1,30 @@
+# The classic builder runs every stage above its target, so the e2e suite's stages come last.
+ARG WHERRY_GO_IMAGE=golang:1.26.8
+ARG WHERRY_KUBECTL_IMAGE=registry.k8s.io/kubectl:v1.37.2
+
+FROM ${WHERRY_GO_IMAGE} AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN scripts/compile services /out
+
+FROM scratch AS anchor
+COPY --from=build /out/anchor /anchor
+ENTRYPOINT ["/anchor"]
+
+FROM scratch AS hello
+COPY --from=build /out/hello /hello
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["/hello"]
+
+FROM scratch AS services
+COPY --from=build /out/bin/ /usr/local/bin/
+
+FROM build AS build-e2e
+RUN scripts/compile e2e /out
+
+FROM ${WHERRY_KUBECTL_IMAGE} AS e2e
+COPY --from=build-e2e /out/e2e/ /usr/local/bin/
+ENTRYPOINT ["e2e", "-test.v", "-test.parallel=6", "-test.timeout=20m"]

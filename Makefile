@@ -1,0 +1,74 @@
+# Settings such as OFFLINE=1 or WHERRY_API_PORT are described in docs/operating.md.
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
+export CGO_ENABLED := 0
+
+.PHONY: up down clean demo build test lint tools offline-images generate help compose FORCE
+
+up: compose ## Build the images and start the cluster; returns when it is usable
+	@scripts/up
+
+down: compose ## Stop the cluster and keep its data
+	@docker compose down --remove-orphans
+
+clean: compose ## Remove the cluster's containers, data and credentials
+	@scripts/clean
+
+demo: up ## Start the cluster, apply examples/hello.yaml and fetch it from localhost
+	@scripts/demo
+
+build: compose ## Build every image, the anchor included, and start nothing
+	@scripts/base-images
+	@scripts/build-images
+
+test: compose bin/gotestsum bin/golangci-lint tools ## Run lint, unit, integration and e2e tests, on a cluster of their own
+	@scripts/test $(STAGES)
+
+lint: bin/golangci-lint ## Run golangci-lint, go vet and shellcheck
+	@scripts/lint
+
+tools: bin/kubectl bin/wherry bin/kubectl-wherry ## Build bin/kubectl and bin/wherry
+
+offline-images: ## Make busybox:latest and nginx:latest from Debian's packages, unless they exist
+	@scripts/offline-images
+
+generate: bin/buf bin/protoc-gen-go bin/protoc-gen-go-grpc ## Generate the gRPC code from proto/
+	cd proto && PATH="$(CURDIR)/bin:$$PATH" buf generate
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-15s %s\n", $$1, $$2}' Makefile
+
+compose:
+	@scripts/check-engine
+	@scripts/install-compose
+
+# Go knows better than make whether this is up to date.
+bin/wherry: FORCE
+	@go build -ldflags '-s -w' -o $@ ./services/cli
+
+bin/kubectl-wherry: | bin/wherry
+	@ln -sf wherry $@
+
+# tool PROGRAM,MODULE,PACKAGE[,LDFLAGS]: a program pinned in tools/MODULE.
+define tool
+bin/$1: tools/$2/go.mod
+	@echo 'Building bin/$1; the first time, this can take a few minutes.' >&2
+	@GOWORK=off go -C tools/$2 build -ldflags "-s -w $4" -o ../../bin/$1 $3
+	@touch bin/$1
+endef
+
+pinned = $(shell sed -n 's|.*$2 \(v[0-9.]*\).*|\1|p' tools/$1/go.mod)
+KUBE := $(call pinned,kubectl,k8s.io/kubernetes)
+KUBE_FLAGS := $(foreach p,k8s.io/component-base/version k8s.io/client-go/pkg/version,\
+	-X $p.gitVersion=$(KUBE) -X $p.gitMajor=1 -X $p.gitMinor=$(word 2,$(subst ., ,$(KUBE))))
+COMPOSE := github.com/docker/compose/v5
+
+$(eval $(call tool,kubectl,kubectl,k8s.io/kubernetes/cmd/kubectl,$(KUBE_FLAGS)))
+$(eval $(call tool,docker-compose,compose,$(COMPOSE)/cmd,-X $(COMPOSE)/internal.Version=$(call pinned,compose,$(COMPOSE))))
+$(eval $(call tool,nats-server,nats,github.com/nats-io/nats-server/v2))
+$(eval $(call tool,golangci-lint,lint,github.com/golangci/golangci-lint/v2/cmd/golangci-lint))
+$(eval $(call tool,gotestsum,gotestsum,gotest.tools/gotestsum))
+$(eval $(call tool,buf,proto,github.com/bufbuild/buf/cmd/buf))
+$(eval $(call tool,protoc-gen-go,proto,google.golang.org/protobuf/cmd/protoc-gen-go))
+$(eval $(call tool,protoc-gen-go-grpc,proto,google.golang.org/grpc/cmd/protoc-gen-go-grpc))

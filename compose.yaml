@@ -1,0 +1,272 @@
+# A Wherry cluster of two nodes. docs/operating.md describes the variables.
+name: wherry
+
+x-labels: &labels
+  wherry.dev/cluster: ${COMPOSE_PROJECT_NAME}
+
+x-daemon: &daemon
+  restart: unless-stopped
+  labels: *labels
+  security_opt: [no-new-privileges=true]
+  logging:
+    driver: json-file
+    options: {max-size: 10m, max-file: "3"}
+
+x-after-init: &after-init
+  init: {condition: service_completed_successfully}
+
+x-build: &build
+  context: ${WHERRY_BUILD_CONTEXT:-.}
+  args: [WHERRY_GO_IMAGE, WHERRY_KUBECTL_IMAGE]
+
+x-logs: &logs
+  WHERRY_LOG_LEVEL:
+  WHERRY_LOG_FORMAT:
+
+# Each service retries its dependencies by itself, so none waits for another's health.
+x-service: &service
+  <<: *daemon
+  image: wherry:${WHERRY_IMAGE_TAG:-latest}
+  pull_policy: never
+  depends_on: *after-init
+  environment: *logs
+
+x-control-plane: &control-plane
+  <<: *service
+  user: &unprivileged 65532:65532
+  cap_drop: [ALL]
+  read_only: true
+
+x-docker-socket: &docker-socket
+  type: bind
+  source: ${WHERRY_DOCKER_SOCKET:-/var/run/docker.sock}
+  target: /var/run/docker.sock
+  bind: {create_host_path: false}
+
+# A holder owns its node's network namespace. Recreating it restarts the node's pods, so nothing in its
+# definition depends on the version of the services. When it is stopped it takes the pods down.
+x-holder: &holder
+  <<: *daemon
+  image: &anchor-image ${COMPOSE_PROJECT_NAME}-anchor:1
+  pull_policy: never
+  command: [hold]
+  sysctls: {net.ipv4.ip_forward: 1}
+  stop_grace_period: 60s
+
+x-agent: &agent
+  <<: *service
+  command: [node-agent]
+  pid: host
+  cap_add: [NET_ADMIN, SYS_ADMIN, SYS_PTRACE]
+
+x-agent-environment: &agent-environment
+  <<: *logs
+  WHERRY_CLUSTER: ${COMPOSE_PROJECT_NAME}
+  WHERRY_ANCHOR_IMAGE: *anchor-image
+  WHERRY_HOST_ADDRESS: ${WHERRY_HOST_ADDRESS:-127.0.0.1}
+
+x-proxy: &proxy
+  <<: *service
+  command: [proxy]
+  cap_add: [NET_ADMIN]
+  read_only: true
+
+x-proxy-environment: &proxy-environment
+  <<: *logs
+  WHERRY_EGRESS: ${WHERRY_EGRESS:-on}
+
+x-volume: &volume
+  labels: *labels
+
+x-memory-volume: &memory-volume
+  <<: *volume
+  driver_opts: {type: tmpfs, device: tmpfs}
+
+services:
+  init:
+    <<: *service
+    build: {<<: *build, target: services}
+    command: [init]
+    restart: "no"
+    depends_on: {}
+    network_mode: none
+    environment:
+      <<: *logs
+      WHERRY_CLUSTER: ${COMPOSE_PROJECT_NAME}
+      WHERRY_NODES: &nodes node-1,node-2
+      WHERRY_DIR: ${WHERRY_DIR:-.wherry}
+      WHERRY_API_PORT: ${WHERRY_API_PORT:-6443}
+    volumes:
+      - .:/checkout:ro
+      - {type: bind, source: "${WHERRY_DIR:-.wherry}", target: /admin, bind: {create_host_path: true}}
+      - postgres-credentials:/credentials/postgres
+      - nats-credentials:/credentials/nats
+      - gateway-credentials:/credentials/gateway
+      - controller-credentials:/credentials/controller
+      - scheduler-credentials:/credentials/scheduler
+      - node-1-agent-credentials:/credentials/node-1-agent
+      - node-1-proxy-credentials:/credentials/node-1-proxy
+      - node-2-agent-credentials:/credentials/node-2-agent
+      - node-2-proxy-credentials:/credentials/node-2-proxy
+
+  postgres:
+    <<: *daemon
+    image: ${WHERRY_POSTGRES_IMAGE:-postgres:17}
+    depends_on: *after-init
+    environment:
+      POSTGRES_USER: wherry
+      POSTGRES_PASSWORD_FILE: /run/wherry/postgres-password
+    networks: [store]
+    shm_size: 256m
+    stop_grace_period: 60s
+    volumes:
+      - postgres-credentials:/run/wherry:ro
+      - postgres-data:/var/lib/postgresql/data
+
+  nats:
+    <<: *daemon
+    image: ${WHERRY_NATS_IMAGE:-nats:2.15.3}
+    depends_on: *after-init
+    command: [--config, /run/wherry/nats.conf]
+    user: *unprivileged
+    cap_drop: [ALL]
+    read_only: true
+    volumes: ["nats-credentials:/run/wherry:ro"]
+
+  gateway:
+    <<: *control-plane
+    command: [gateway]
+    depends_on:
+      <<: *after-init
+      postgres: {condition: service_started}
+      nats: {condition: service_started}
+    environment:
+      <<: *logs
+      WHERRY_NODES: *nodes
+    networks: [default, store]
+    ports: ["127.0.0.1:${WHERRY_API_PORT:-6443}:6443"]
+    tmpfs: ["/tmp:mode=1777"]
+    volumes: ["gateway-credentials:/run/wherry:ro"]
+    # The stack's one health check. The gateway makes the file once the whole cluster is usable.
+    healthcheck:
+      test: [CMD, anchor, exists, /tmp/usable]
+      interval: 2s
+      start_period: 2m
+
+  controller:
+    <<: *control-plane
+    command: [controller]
+    depends_on: &after-gateway
+      <<: *after-init
+      gateway: {condition: service_started}
+    volumes: ["controller-credentials:/run/wherry:ro"]
+
+  scheduler:
+    <<: *control-plane
+    command: [scheduler]
+    depends_on: *after-gateway
+    volumes: ["scheduler-credentials:/run/wherry:ro"]
+
+  node-1:
+    <<: *holder
+    build: {<<: *build, target: anchor}
+    hostname: node-1
+    labels: {<<: *labels, wherry.dev/role: holder, wherry.dev/node: node-1}
+    environment: {WHERRY_CLUSTER: "${COMPOSE_PROJECT_NAME}", WHERRY_NODE: node-1}
+    volumes: [*docker-socket, "node-1-memory:/var/lib/wherry-memory"]
+
+  node-1-agent:
+    <<: *agent
+    network_mode: service:node-1
+    depends_on: &on-node-1
+      <<: *after-gateway
+      node-1: {condition: service_started, restart: true}
+    labels: {<<: *labels, wherry.dev/role: agent, wherry.dev/node: node-1}
+    environment: {<<: *agent-environment, WHERRY_NODE: node-1, WHERRY_HOST_PORTS: "on"}
+    volumes:
+      - *docker-socket
+      - node-1-agent-credentials:/run/wherry:ro
+      - node-1-pods:/var/lib/wherry
+      - node-1-memory:/var/lib/wherry-memory
+
+  node-1-proxy:
+    <<: *proxy
+    network_mode: service:node-1
+    depends_on: *on-node-1
+    labels: {<<: *labels, wherry.dev/role: proxy, wherry.dev/node: node-1}
+    environment: {<<: *proxy-environment, WHERRY_NODE: node-1}
+    volumes: ["node-1-proxy-credentials:/run/wherry:ro"]
+
+  node-2:
+    <<: *holder
+    hostname: node-2
+    labels: {<<: *labels, wherry.dev/role: holder, wherry.dev/node: node-2}
+    environment: {WHERRY_CLUSTER: "${COMPOSE_PROJECT_NAME}", WHERRY_NODE: node-2}
+    volumes: [*docker-socket, "node-2-memory:/var/lib/wherry-memory"]
+
+  node-2-agent:
+    <<: *agent
+    network_mode: service:node-2
+    depends_on: &on-node-2
+      <<: *after-gateway
+      node-2: {condition: service_started, restart: true}
+    labels: {<<: *labels, wherry.dev/role: agent, wherry.dev/node: node-2}
+    environment: {<<: *agent-environment, WHERRY_NODE: node-2}
+    volumes:
+      - *docker-socket
+      - node-2-agent-credentials:/run/wherry:ro
+      - node-2-pods:/var/lib/wherry
+      - node-2-memory:/var/lib/wherry-memory
+
+  node-2-proxy:
+    <<: *proxy
+    network_mode: service:node-2
+    depends_on: *on-node-2
+    labels: {<<: *labels, wherry.dev/role: proxy, wherry.dev/node: node-2}
+    environment: {<<: *proxy-environment, WHERRY_NODE: node-2}
+    volumes: ["node-2-proxy-credentials:/run/wherry:ro"]
+
+  # Runs nothing. It is here so that `up` builds the image of examples/hello.yaml.
+  hello:
+    image: wherry-hello:latest
+    pull_policy: never
+    build: {<<: *build, target: hello}
+    scale: 0
+
+  # The tests that are safe on a cluster in use. They reach it as a user does, through the host's ports.
+  e2e:
+    profiles: [e2e]
+    image: wherry-e2e:${WHERRY_IMAGE_TAG:-latest}
+    pull_policy: never
+    build: {<<: *build, target: e2e}
+    labels: *labels
+    network_mode: host
+    environment:
+      WHERRY_DIR: /admin
+      WHERRY_HOST_ADDRESS: ${WHERRY_HOST_ADDRESS:-127.0.0.1}
+      WHERRY_IMAGE_TAG: ${WHERRY_IMAGE_TAG:-latest}
+    volumes:
+      - {type: bind, source: "${WHERRY_DIR:-.wherry}", target: /admin, read_only: true}
+
+networks:
+  default:
+    labels: *labels
+  store:
+    labels: *labels
+    internal: true
+
+volumes:
+  postgres-data: *volume
+  postgres-credentials: *volume
+  nats-credentials: *volume
+  gateway-credentials: *volume
+  controller-credentials: *volume
+  scheduler-credentials: *volume
+  node-1-agent-credentials: *volume
+  node-1-proxy-credentials: *volume
+  node-1-pods: *volume
+  node-1-memory: *memory-volume
+  node-2-agent-credentials: *volume
+  node-2-proxy-credentials: *volume
+  node-2-pods: *volume
+  node-2-memory: *memory-volume

@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# What every script starts with: strict mode, the checkout as working directory, and messages.
+set -euo pipefail
+shopt -s inherit_errexit 2>/dev/null || : # macOS ships bash 3
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+export CGO_ENABLED=0
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "$*"
+  exit 1
+}
+
+has_image() { docker image inspect "$1" >/dev/null 2>&1; }
+
+# setting NAME [DEFAULT] asks Compose, so that the environment and .env mean here what they mean to it.
+setting() {
+  local value
+  value=$(docker compose config --environment | sed -n "s/^$1=//p")
+  printf '%s\n' "${value:-${2:-}}"
+}
+
+# base_image KIND names the image in use for POSTGRES, NATS, GO or KUBECTL.
+base_image() {
+  setting "WHERRY_$1_IMAGE" "$(sed -En "s/.*WHERRY_$1_IMAGE(:-|=)([^}]*).*/\2/p" compose.yaml Dockerfile)"
+}
+
+is_standin() { [[ $1 == wherry-standin-* ]]; }
+
+listening() { (exec 3<>"/dev/tcp/$1/$2") 2>/dev/null; }

@@ -1,0 +1,3 @@
+module wherry.dev/wherry/tools/proto
+
+go 1.26.0
