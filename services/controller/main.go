@@ -1,0 +1,50 @@
+// The controller keeps the cluster's objects in step with each other: Deployments with their
+// pods, Services with their endpoints, dependents with their owners, and Nodes with their
+// heartbeats. Each package beside this file is one such job; docs/controllers.md describes them.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"wherry.dev/wherry/services/controller/deployment"
+	"wherry.dev/wherry/services/controller/endpoints"
+	"wherry.dev/wherry/services/controller/events"
+	"wherry.dev/wherry/services/controller/garbage"
+	"wherry.dev/wherry/services/controller/loadbalancer"
+	"wherry.dev/wherry/services/controller/namespace"
+	"wherry.dev/wherry/services/controller/node"
+	"wherry.dev/wherry/services/controller/replicaset"
+	"wherry.dev/wherry/services/internal/reconcile"
+	"wherry.dev/wherry/services/internal/service"
+)
+
+func main() {
+	service.Main("controller", func(ctx context.Context) error {
+		rootCA, err := os.ReadFile(filepath.Join(service.Credentials(), "ca.crt"))
+		if err != nil {
+			return fmt.Errorf("reading the cluster's CA certificate, which the init service writes: %w", err)
+		}
+		return reconcile.Service{View: "controller", Lease: reconcile.ControllerLease, Controllers: controllers(string(rootCA))}.Serve(ctx)
+	})
+}
+
+func controllers(rootCA string) []reconcile.Controller {
+	return []reconcile.Controller{
+		deployment.Controller,
+		replicaset.Controller,
+		endpoints.Controller,
+		loadbalancer.Controller,
+		garbage.Collector,
+		events.Expiry,
+		namespace.Removal,
+		namespace.DefaultAccount,
+		namespace.RootCA(rootCA),
+		node.PodRanges,
+		node.Taints,
+		node.StrandedPods,
+		node.Heartbeats(),
+	}
+}

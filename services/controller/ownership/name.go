@@ -1,0 +1,48 @@
+package ownership
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"wherry.dev/wherry/services/internal/cache"
+)
+
+const suffixLength = 5
+
+// Namer makes names like those of generateName, but in the plan, so that an Event in the same
+// transaction can mention them.
+type Namer struct {
+	state    *cache.State
+	owner    cache.Object
+	resource string
+	attempts int
+	given    map[string]bool
+}
+
+// NewNamer returns a Namer for the dependents of owner that are of one resource.
+func NewNamer(s *cache.State, owner cache.Object, resource string) *Namer {
+	return &Namer{state: s, owner: owner, resource: resource, given: map[string]bool{}}
+}
+
+// Next returns the generateName and an unused name for one more dependent.
+func (n *Namer) Next() (generateName, name string) {
+	generateName = n.owner.GetName() + "-"
+	// A pod's name is its host name, so it must fit a DNS label.
+	prefix := generateName[:min(len(generateName), validation.DNS1123LabelMaxLength-suffixLength)]
+	for {
+		n.attempts++
+		sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", n.owner.GetUID(), n.state.Revision, n.attempts))
+		suffix := sum[:suffixLength]
+		for i := range suffix {
+			suffix[i] &= 0x7f // SafeEncodeString reads runes.
+		}
+		name = prefix + rand.SafeEncodeString(string(suffix))
+		if !n.given[name] && n.state.Get(cache.Ref{Resource: n.resource, Namespace: n.owner.GetNamespace(), Name: name}) == nil {
+			n.given[name] = true
+			return generateName, name
+		}
+	}
+}

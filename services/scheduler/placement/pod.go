@@ -1,0 +1,41 @@
+package placement
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/resource"
+)
+
+// Pod is a pod with what choices need to know of it, worked out once.
+type Pod struct {
+	*corev1.Pod
+	requests   corev1.ResourceList
+	ports      []hostPort
+	controller types.UID
+	// attracts and repels are its required affinity and anti-affinity; prefers has both kinds
+	// of preference, an aversion with a negative weight.
+	attracts, repels, prefers []term
+}
+
+// NewPod prepares a pod.
+func NewPod(pod *corev1.Pod) *Pod {
+	p := &Pod{Pod: pod, requests: resource.PodRequests(pod, resource.PodResourcesOptions{}), ports: hostPortsOf(pod), controller: controllerOf(pod)}
+	p.attracts, p.repels, p.prefers = termsOf(pod)
+	return p
+}
+
+func controllerOf(pod *corev1.Pod) types.UID {
+	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+		return controller.UID
+	}
+	return ""
+}
+
+// Alike reports whether two versions of a bound pod count the same in every choice.
+func Alike(a, b *corev1.Pod) bool {
+	return a.UID == b.UID && a.Generation == b.Generation && a.Spec.NodeName == b.Spec.NodeName && maps.Equal(a.Labels, b.Labels) &&
+		controllerOf(a) == controllerOf(b) && (a.DeletionTimestamp == nil) == (b.DeletionTimestamp == nil)
+}
