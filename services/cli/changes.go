@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+const changesPerPage = 500
+
+// changeLog is a stretch of the log. Its changes stay as they came, so that -o json loses nothing.
+type changeLog struct {
+	Revision int64             `json:"revision"`
+	Changes  []json.RawMessage `json:"changes"`
+}
+
+func changesCommand(api *gateway) *cobra.Command {
+	command := &cobra.Command{Use: "changes", Short: "Print the cluster's log of changes, with the cause of each", Args: cobra.NoArgs}
+	after := command.Flags().Int64("after", 0, "start after this `revision`")
+	output := outputFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		log, err := readChanges(command.Context(), api, *after)
+		if err != nil {
+			return err
+		}
+		if output.json {
+			return printJSON(command.OutOrStdout(), log)
+		}
+		return log.print(command.OutOrStdout())
+	}
+	return command
+}
+
+func readChanges(ctx context.Context, api *gateway, after int64) (changeLog, error) {
+	log := changeLog{Revision: after, Changes: []json.RawMessage{}}
+	for {
+		query := url.Values{"limit": {strconv.Itoa(changesPerPage)}}
+		if log.Revision != 0 {
+			query.Set("after", strconv.FormatInt(log.Revision, 10))
+		}
+		answer, err := api.call(ctx, http.MethodGet, "/changes", query, nil)
+		if err != nil {
+			return log, err
+		}
+		var page changeLog
+		if err := json.Unmarshal(answer, &page); err != nil {
+			return log, fmt.Errorf("reading the changes after revision %d: %w", log.Revision, err)
+		}
+		log.Revision, log.Changes = page.Revision, append(log.Changes, page.Changes...)
+		// A short page is not the end: the gateway may also cut a page by its size.
+		if len(page.Changes) == 0 {
+			return log, nil
+		}
+	}
+}
+
+func (l changeLog) print(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "REVISION\tCAUSE\tTIME\tACTOR\tVERB\tNAMESPACE\tOBJECT")
+	for _, raw := range l.Changes {
+		var c struct {
+			Revision, Cause                        int64
+			Time                                   time.Time
+			Actor, Verb, Resource, Namespace, Name string
+		}
+		if err := json.Unmarshal(raw, &c); err != nil {
+			return fmt.Errorf("reading a change: %w", err)
+		}
+		cause := "-"
+		if c.Cause != 0 {
+			cause = strconv.FormatInt(c.Cause, 10)
+		}
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\t%s/%s\n",
+			c.Revision, cause, c.Time.Local().Format("15:04:05.000"), c.Actor, c.Verb, c.Namespace, c.Resource, c.Name)
+	}
+	return table.Flush()
+}

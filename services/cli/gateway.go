@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// gateway is the cluster's API, found the way that kubectl finds it.
+type gateway struct {
+	config clientcmd.ClientConfig
+	client *http.Client
+	server *url.URL
+}
+
+func newGateway(flags *pflag.FlagSet) *gateway {
+	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
+	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "the kubeconfig `file` (default $KUBECONFIG, then ~/.kube/config)")
+	flags.StringVar(&overrides.CurrentContext, "context", "", "the kubeconfig context to use")
+	flags.StringVarP(&overrides.Context.Namespace, "namespace", "n", "", "the namespace of objects that name none")
+	return &gateway{config: clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)}
+}
+
+func (g *gateway) connect() error {
+	if g.client != nil {
+		return nil
+	}
+	config, err := g.config.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return errors.New("no cluster is configured: set KUBECONFIG to .wherry/kubeconfig in the checkout, or pass --kubeconfig")
+	}
+	if err != nil {
+		return fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	if g.server, _, err = rest.DefaultServerUrlFor(config); err != nil {
+		return fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	g.client, err = rest.HTTPClientFor(config)
+	return err
+}
+
+// call returns the JSON that the gateway answers with. A refusal, which is a Status, is an error.
+func (g *gateway) call(ctx context.Context, method, path string, query url.Values, body io.Reader) (json.RawMessage, error) {
+	if err := g.connect(); err != nil {
+		return nil, err
+	}
+	target := g.server.JoinPath(path)
+	target.RawQuery = query.Encode()
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", "application/json")
+	response, err := g.client.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("reaching the cluster, which `make up` starts: %w", err)
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("reading the answer to %s: %w", path, err)
+	}
+
+	var status metav1.Status
+	isJSON := json.Unmarshal(answer, &status) == nil
+	switch {
+	case isJSON && status.Kind == "Status":
+		return nil, errors.New(status.Message)
+	// An apply whose wait has run out still has a result to show.
+	case isJSON && (response.StatusCode == http.StatusOK || response.StatusCode == http.StatusGatewayTimeout):
+		return answer, nil
+	}
+	return nil, fmt.Errorf("%s answered %s; is it a Wherry cluster? %.200s", target, response.Status, strings.TrimSpace(string(answer)))
+}

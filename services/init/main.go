@@ -1,0 +1,46 @@
+// Init makes a cluster's credentials: a folder for each service, and the administrator's files in
+// the checkout. It runs at every start, and never replaces a secret that exists.
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"wherry.dev/wherry/services/internal/service"
+)
+
+// The users that compose.yaml runs the services as.
+var (
+	root         = owner{0, 0}
+	unprivileged = owner{65532, 65532}
+)
+
+func main() { service.Main("init", run) }
+
+func run(context.Context) error {
+	port := service.Setting("WHERRY_API_PORT", "6443")
+	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
+		return fmt.Errorf("WHERRY_API_PORT must be a port from 1 to 65535, not %q", port)
+	}
+	checkout, err := os.Stat("/checkout")
+	if err != nil {
+		return fmt.Errorf("finding the owner of the checkout: %w", err)
+	}
+	stat := checkout.Sys().(*syscall.Stat_t)
+
+	return cluster{
+		name:         service.Setting("WHERRY_CLUSTER", "wherry"),
+		nodes:        strings.Split(service.Setting("WHERRY_NODES", "node-1,node-2"), ","),
+		server:       "https://" + net.JoinHostPort("127.0.0.1", port),
+		volumes:      "/credentials",
+		root:         root,
+		unprivileged: unprivileged,
+		admin:        folder{"/admin", owner{int(stat.Uid), int(stat.Gid)}},
+		adminOnHost:  service.Setting("WHERRY_DIR", ".wherry"),
+	}.initialize()
+}
