@@ -1,0 +1,76 @@
+package podspec
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"wherry.dev/wherry/services/gateway/kinds/check"
+)
+
+func (s scope) validateEnv(at check.Field, variables []corev1.EnvVar) {
+	for i, variable := range variables {
+		required(at.Index(i).Child("name"), variable.Name, validation.IsRelaxedEnvVarName)
+		if variable.ValueFrom != nil {
+			s.validateValueFrom(at.Index(i).Child("valueFrom"), variable)
+		}
+	}
+}
+
+func (s scope) validateValueFrom(at check.Field, variable corev1.EnvVar) {
+	from := variable.ValueFrom
+	if ref := from.FieldRef; ref != nil {
+		validateFieldRef(at.Child("fieldRef"), ref, variableFields)
+	}
+	if ref := from.ResourceFieldRef; ref != nil {
+		validateResourceRef(at.Child("resourceFieldRef"), ref)
+	}
+	if ref := from.ConfigMapKeyRef; ref != nil {
+		validateKeyRef(at.Child("configMapKeyRef"), ref.Name, ref.Key)
+	}
+	if ref := from.SecretKeyRef; ref != nil {
+		validateKeyRef(at.Child("secretKeyRef"), ref.Name, ref.Key)
+	}
+	if ref := from.FileKeyRef; ref != nil {
+		s.validateFileKeyRef(at.Child("fileKeyRef"), ref)
+	}
+	switch sources := check.Count(from.FieldRef != nil, from.ResourceFieldRef != nil,
+		from.ConfigMapKeyRef != nil, from.SecretKeyRef != nil, from.FileKeyRef != nil); {
+	case sources > 0 && variable.Value != "":
+		at.Invalid("", "cannot be set together with value")
+	case sources != 1:
+		at.Invalid("", "needs exactly one of fieldRef, resourceFieldRef, configMapKeyRef, secretKeyRef and fileKeyRef")
+	}
+}
+
+func validateKeyRef(at check.Field, name, key string) {
+	at.Child("name").DNSSubdomain(name)
+	required(at.Child("key"), key, validation.IsConfigMapKey)
+}
+
+func (s scope) validateFileKeyRef(at check.Field, ref *corev1.FileKeySelector) {
+	required(at.Child("key"), ref.Key, validation.IsRelaxedEnvVarName)
+	required(at.Child("volumeName"), ref.VolumeName, validation.IsDNS1123Label)
+	required(at.Child("path"), ref.Path, noParentSteps)
+	if volume, found := s.volumes[ref.VolumeName]; !found {
+		at.Child("volumeName").NotFound(ref.VolumeName)
+	} else if volume.EmptyDir == nil {
+		at.Child("volumeName").Invalid(ref.VolumeName, "must name an emptyDir volume")
+	}
+}
+
+func validateEnvFrom(at check.Field, sources []corev1.EnvFromSource) {
+	objectName := func(name string) []string { return apivalidation.NameIsDNSSubdomain(name, true) }
+	for i, source := range sources {
+		optional(at.Index(i).Child("prefix"), source.Prefix, validation.IsRelaxedEnvVarName)
+		if ref := source.ConfigMapRef; ref != nil {
+			required(at.Index(i).Child("configMapRef", "name"), ref.Name, objectName)
+		}
+		if ref := source.SecretRef; ref != nil {
+			required(at.Index(i).Child("secretRef", "name"), ref.Name, objectName)
+		}
+		if (source.ConfigMapRef == nil) == (source.SecretRef == nil) {
+			at.Invalid("", "each item needs exactly one of configMapRef and secretRef")
+		}
+	}
+}

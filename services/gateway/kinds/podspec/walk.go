@@ -1,0 +1,114 @@
+package podspec
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"wherry.dev/wherry/services/gateway/kinds/check"
+)
+
+// place is where in a spec a container stands.
+type place struct {
+	list  string
+	index int
+}
+
+// The lists of containers.
+const (
+	initList      = "initContainers"
+	mainList      = "containers"
+	ephemeralList = "ephemeralContainers"
+)
+
+func (p place) in(spec check.Field) check.Field { return spec.Child(p.list).Index(p.index) }
+
+// containers yields the main, the init and the ephemeral containers, in that order.
+func containers(spec *corev1.PodSpec) iter.Seq2[place, *corev1.Container] {
+	return func(yield func(place, *corev1.Container) bool) {
+		for i := range spec.Containers {
+			if !yield(place{mainList, i}, &spec.Containers[i]) {
+				return
+			}
+		}
+		for i := range spec.InitContainers {
+			if !yield(place{initList, i}, &spec.InitContainers[i]) {
+				return
+			}
+		}
+		for i := range spec.EphemeralContainers {
+			if !yield(place{ephemeralList, i}, (*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon)) {
+				return
+			}
+		}
+	}
+}
+
+// declaredContainers yields the containers that a pod starts with.
+func declaredContainers(spec *corev1.PodSpec) iter.Seq2[place, *corev1.Container] {
+	return containers(&corev1.PodSpec{Containers: spec.Containers, InitContainers: spec.InitContainers})
+}
+
+// IsSidecar reports whether an init container keeps running beside the main ones.
+func IsSidecar(c *corev1.Container) bool {
+	return ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+}
+
+// probes yields the probes that a container has, with the names of their fields.
+func probes(c *corev1.Container) iter.Seq2[string, *corev1.Probe] {
+	return present(map[string]*corev1.Probe{
+		"livenessProbe": c.LivenessProbe, "readinessProbe": c.ReadinessProbe, "startupProbe": c.StartupProbe,
+	})
+}
+
+// hooks yields the lifecycle hooks that a container has, with the names of their fields.
+func hooks(c *corev1.Container) iter.Seq2[string, *corev1.LifecycleHandler] {
+	lifecycle := ptr.Deref(c.Lifecycle, corev1.Lifecycle{})
+	return present(map[string]*corev1.LifecycleHandler{"postStart": lifecycle.PostStart, "preStop": lifecycle.PreStop})
+}
+
+func present[V any](fields map[string]*V) iter.Seq2[string, *V] {
+	maps.DeleteFunc(fields, func(_ string, value *V) bool { return value == nil })
+	return sorted(fields)
+}
+
+// sorted yields a map's entries by key, so that faults always come in one order.
+func sorted[K ~string, V any](entries map[K]V) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			if !yield(key, entries[key]) {
+				return
+			}
+		}
+	}
+}
+
+// forbid refuses each of the named fields that is set.
+func forbid(at check.Field, reason string, set map[string]bool) {
+	for name, isSet := range sorted(set) {
+		if isSet {
+			at.Child(name).Forbidden(reason)
+		}
+	}
+}
+
+// choice checks fields of which only one may be set.
+type choice struct {
+	at     check.Field
+	chosen string
+}
+
+// option validates a field if it is the first to be set, and refuses it if it is a later one.
+func option[V any](c *choice, name string, value *V, validate func(check.Field, *V)) {
+	switch {
+	case value == nil:
+	case c.chosen != "":
+		c.at.Child(name).Forbidden("cannot be set together with " + c.chosen)
+	default:
+		c.chosen = name
+		validate(c.at.Child(name), value)
+	}
+}
