@@ -58,7 +58,7 @@ linters:
     rules:
       # Kubernetes still serves Endpoints and several deprecated fields, so Wherry must too.
       - linters: [staticcheck]
-        text: 'SA1019: .*(Endpoints|EndpointSubset|EndpointAddress|EndpointPort|DeprecatedServiceAccount)'
+        text: 'SA1019: .*(Endpoints|EndpointSubset|EndpointAddress|EndpointPort|DeprecatedServiceAccount|OrphanDependents)'
 
 formatters:
   enable: [gofmt]

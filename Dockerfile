@@ -7,24 +7,25 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN scripts/compile services /out
+RUN scripts/compile /out anchor hello services
 
 FROM scratch AS anchor
-COPY --from=build /out/anchor /anchor
+COPY --from=build /out/anchor/ /
 ENTRYPOINT ["/anchor"]
 
 FROM scratch AS hello
-COPY --from=build /out/hello /hello
+COPY --from=build /out/hello/ /
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["/hello"]
 
 FROM scratch AS services
-COPY --from=build /out/bin/ /usr/local/bin/
+COPY --from=build /out/services/ /usr/local/bin/
 
 FROM build AS build-e2e
-RUN scripts/compile e2e /out
+RUN scripts/compile /out e2e
 
 FROM ${WHERRY_KUBECTL_IMAGE} AS e2e
 COPY --from=build-e2e /out/e2e/ /usr/local/bin/
-ENTRYPOINT ["e2e", "-test.v", "-test.parallel=6", "-test.timeout=20m"]
+ENTRYPOINT ["e2e", "-test.v", "-test.parallel=4", "-test.timeout=20m"]
+CMD ["-test.run=."]

@@ -16,7 +16,7 @@ x-after-init: &after-init
   init: {condition: service_completed_successfully}
 
 x-build: &build
-  context: ${WHERRY_BUILD_CONTEXT:-.}
+  context: .
   args: [WHERRY_GO_IMAGE, WHERRY_KUBECTL_IMAGE]
 
 x-logs: &logs

@@ -28,4 +28,6 @@ base_image() {
 
 is_standin() { [[ $1 == wherry-standin-* ]]; }
 
+quick() { [[ $(setting QUICK 0) != 0 ]]; }
+
 listening() { (exec 3<>"/dev/tcp/$1/$2") 2>/dev/null; }
