@@ -1,0 +1,117 @@
+package kernel
+
+import (
+	"fmt"
+
+	"github.com/google/nftables"
+	"golang.org/x/sys/unix"
+
+	"wherry.dev/wherry/services/internal/network"
+)
+
+const (
+	dnsPort      = 53
+	refusalChain = "refuse"
+)
+
+// replace starts the table afresh, with empty sets.
+func (k *Kernel) replace(b *batch) {
+	b.AddTable(table) // Deleting a table that is not there would fail the transaction.
+	b.DelTable(table)
+	k.spreads = map[int]bool{}
+	k.declare(b)
+}
+
+// declare writes the rules that do not depend on the cluster's objects. Sets keep their elements.
+func (k *Kernel) declare(b *batch) {
+	b.AddTable(table)
+	for _, set := range []nftables.Set{frontends, backends, hairpins, peers, peerPods} {
+		b.set(set)
+	}
+	b.chain(&nftables.Chain{Name: refusalChain}, rule(protocol(unix.IPPROTO_TCP), resetTCP), portUnreachable)
+	k.declareTranslation(b)
+	k.declareForwarding(b)
+	k.declareNode(b)
+}
+
+func (k *Kernel) declareTranslation(b *batch) {
+	b.chain(hook("services", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest), dispatch)
+	b.chain(hook("services-from-node", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest), dispatch)
+	b.chain(hook("sources", nftables.ChainTypeNAT, nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource),
+		// A pod would drop a packet that comes from its own address.
+		rule(translated, hairpin, masquerade),
+		rule(notOutOf(k.uplink.index), accept),
+		rule(from(network.Pods), to(network.Pods), accept),
+		// Only nodes have a route back to a pod.
+		rule(from(network.Pods), masquerade),
+		// The answer to a NodePort's client must come back through this node, to be translated.
+		rule(translated, masquerade))
+}
+
+// declareForwarding confines the pods. Every packet of a connection's first direction is judged,
+// so that turning egress off also ends the connections that are open.
+func (k *Kernel) declareForwarding(b *batch) {
+	b.chain(hook("forged", nftables.ChainTypeFilter, nftables.ChainHookPrerouting, nftables.ChainPriorityRaw),
+		rule(inOn(k.uplink.index), accept),
+		rule(inOn(loopback), accept),
+		rule(from(network.Pods), accept),
+		drop)
+
+	forward := []statement{
+		// These are not translated, and would go out with a pod's address.
+		rule(invalid, drop),
+		rule(reply, accept),
+		rule(to(network.Services), refuse),
+		rule(notOutOf(k.uplink.index), accept),
+		rule(toPeerPods, accept),
+		rule(to(network.Pods), refuse),
+		rule(firstSentTo(network.API), accept),
+		rule(toPeer, protocol(unix.IPPROTO_TCP), toPorts(network.FirstNodePort, network.LastNodePort), accept),
+		rule(toPeer, protocol(unix.IPPROTO_UDP), toPorts(network.FirstNodePort, network.LastNodePort), accept),
+		// The control plane is on this network, and so is the host.
+		rule(to(k.uplink.address), refuse),
+	}
+	if k.egress {
+		forward = append(forward, rule(from(network.Pods), accept), rule(translated, accept))
+	}
+	b.chain(hook("through-node", nftables.ChainTypeFilter, nftables.ChainHookForward, nftables.ChainPriorityFilter), append(forward, refuse)...)
+}
+
+// declareNode covers what is sent to and by the node itself.
+func (k *Kernel) declareNode(b *batch) {
+	b.chain(hook("to-node", nftables.ChainTypeFilter, nftables.ChainHookInput, nftables.ChainPriorityFilter),
+		rule(reply, accept),
+		rule(inOn(loopback), accept),
+		rule(protocol(unix.IPPROTO_ICMP), accept),
+		rule(toAddress(network.DNS), toPorts(dnsPort, dnsPort), accept),
+		rule(from(network.Pods), refuse))
+
+	output := []statement{
+		rule(reply, accept),
+		rule(translated, accept),
+		rule(notOutOf(k.uplink.index), accept),
+		rule(toPeerPods, accept),
+		rule(to(network.Pods), refuse),
+		rule(to(network.Services), refuse),
+	}
+	if !k.egress {
+		// Docker's resolver asks the host's, from this namespace, for any name that it does not know.
+		output = append(output,
+			rule(protocol(unix.IPPROTO_UDP), toPorts(dnsPort, dnsPort), refuse),
+			rule(protocol(unix.IPPROTO_TCP), toPorts(dnsPort, dnsPort), refuse))
+	}
+	b.chain(hook("from-node", nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityFilter), output...)
+}
+
+// declareSpread writes the chain for all frontends with this many backends. It picks at random,
+// because a counter that they shared could fall into step with a client that uses them in turn.
+func declareSpread(b *batch, count int) {
+	// The second rule catches a packet that chose an index just as a transaction removed it.
+	b.chain(&nftables.Chain{Name: spreadChain(count)}, toOneOf(count), toOneOf(1))
+}
+
+func spreadChain(count int) string { return fmt.Sprintf("one-of-%d", count) }
+
+func hook(name string, kind nftables.ChainType, at *nftables.ChainHook, priority *nftables.ChainPriority) *nftables.Chain {
+	return &nftables.Chain{Name: name, Type: kind, Hooknum: at, Priority: priority}
+}

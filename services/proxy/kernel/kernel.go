@@ -1,0 +1,96 @@
+// Package kernel puts a ruleset into a node's network namespace: one nftables table, the routes to
+// other nodes' pods, and the removal of stale flows. All of it stays when the proxy stops.
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
+	"golang.org/x/sys/unix"
+
+	"wherry.dev/wherry/services/internal/network"
+	"wherry.dev/wherry/services/proxy/rules"
+)
+
+// loopback is the index of lo in every namespace.
+const loopback = 1
+
+// Kernel is a node's network namespace. It is not safe for concurrent use.
+type Kernel struct {
+	namespace netns.NsHandle
+	handle    *netlink.Handle
+	uplink    uplink
+	egress    bool
+	// applied is what the kernel holds, or nil if that is not known.
+	applied *rules.Ruleset
+	// spreads has the numbers of backends for which the table has a chain.
+	spreads map[int]bool
+}
+
+// Open takes charge of a namespace; netns.None() is the caller's own. It confines the pods at once,
+// without waiting for the cluster's objects, and keeps the Services that an earlier run left.
+func Open(namespace netns.NsHandle, egress bool) (*Kernel, error) {
+	handle, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE, unix.NETLINK_NETFILTER)
+	if err != nil {
+		return nil, fmt.Errorf("opening the node's network namespace: %w", err)
+	}
+	k := &Kernel{namespace: namespace, handle: handle, egress: egress}
+	if err := k.prepare(); err != nil {
+		k.Close()
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *Kernel) prepare() (err error) {
+	if k.uplink, err = findUplink(k.handle); err != nil {
+		return err
+	}
+	if err := k.transact(k.declare); err != nil {
+		slog.Warn("cannot keep the nftables table that is there; replacing it", "error", err)
+		if err := k.transact(k.replace); err != nil {
+			return fmt.Errorf("%w; the proxy needs the capability NET_ADMIN and a kernel with nftables", err)
+		}
+	}
+	// This comes last, because the node's agent takes the address as the sign that pods are confined.
+	lo := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopback, Name: "lo"}}
+	if err := k.handle.AddrReplace(lo, &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(network.DNS, 32)), Scope: unix.RT_SCOPE_HOST}); err != nil {
+		return fmt.Errorf("putting the DNS address %s on lo: %w", network.DNS, err)
+	}
+	return nil
+}
+
+// Close lets go of the namespace and changes nothing in it.
+func (k *Kernel) Close() { k.handle.Close() }
+
+// Address returns the node's address, with the length of the network that the nodes share.
+func (k *Kernel) Address() netip.Prefix { return k.uplink.address }
+
+// Apply makes the kernel follow a ruleset. The table changes in one transaction: by the difference
+// from the last ruleset, or whole the first time and after a failure.
+func (k *Kernel) Apply(next rules.Ruleset) error {
+	previous := k.applied
+	k.applied = nil
+	// A route that is refused must not hold back the Services, so its error waits.
+	routing := k.route(previous, next)
+	err := k.transact(func(b *batch) {
+		if previous == nil {
+			k.replace(b)
+			k.update(b, rules.Ruleset{}, next)
+		} else {
+			k.update(b, *previous, next)
+		}
+	})
+	if err == nil {
+		err = k.clearStaleFlows(previous, next)
+	}
+	if err := errors.Join(routing, err); err != nil {
+		return err
+	}
+	k.applied = &next
+	return nil
+}
