@@ -28,6 +28,8 @@ type rules[T any] struct {
 	// prepare and validate serve writes to the object itself.
 	prepare  func(object, old *T)
 	validate func(at check.Field, object, old *T)
+	// warnings are those that Kubernetes gives too. Wherry's own come from the table in inert.go.
+	warnings func(object, old *T) []string
 	// parts are the subresources through which a part of the object is written.
 	parts map[string]part[T]
 	// changed, in a kind that counts generations, reports whether an update starts a new one.
@@ -100,6 +102,12 @@ func define[T any, P pointer[T]](kind Kind, r rules[T]) *Kind {
 				validate(at, typed(object), typed(old))
 			}
 		})
+	}
+	kind.Warnings = func(object, old Object) []string {
+		if r.warnings == nil {
+			return nil
+		}
+		return r.warnings(typed(object), typed(old))
 	}
 	kind.Fields = func(object Object) fields.Set {
 		if r.fields == nil {

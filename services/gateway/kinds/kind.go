@@ -3,6 +3,7 @@
 package kinds
 
 import (
+	authenticationv1 "k8s.io/api/authentication/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -32,6 +33,17 @@ type Kind struct {
 	CreateOnUpdate bool
 	// ReturnDeleted answers a completed deletion with the object, and not with a Status.
 	ReturnDeleted bool
+	// VersionRequired refuses a PUT of an object that has no resourceVersion.
+	VersionRequired bool
+	// OrphansByDefault leaves an object's dependents behind, unless the deletion names a policy.
+	OrphansByDefault bool
+
+	// Stored is nil, except in a kind that is another version or group of a stored one. ToStored
+	// and FromStored then convert at the store's edge, and leave their argument as it is.
+	Stored               *Kind
+	ToStored, FromStored func(Object) Object
+	// Loaded, if not nil, restores what the protobuf form of an object leaves out.
+	Loaded func(Object)
 
 	// New returns an empty object, with its apiVersion and kind set.
 	New func() Object
@@ -40,12 +52,17 @@ type Kind struct {
 
 	// Default fills in what the sender left out. It is idempotent.
 	Default func(Object)
+	// SetRequester, if not nil, records in a new object who asked for it, before Prepare.
+	SetRequester func(Object, authenticationv1.UserInfo)
 	// Prepare sets what the server decides in a defaulted object: the status of a new one, the
 	// generation, and whatever a write to this subresource may not change or leave out. old is nil
 	// for a create. The uid, timestamps and resourceVersion are already settled.
 	Prepare func(object, old Object, subresource string)
 	// Validate returns every fault of a prepared object, its metadata included.
 	Validate func(object, old Object, subresource string) field.ErrorList
+	// Warnings returns what the sender of a valid object should know: what is deprecated, and what
+	// has no effect in Wherry. It is for writes to the object itself, and not to a subresource.
+	Warnings func(object, old Object) []string
 
 	// Allocate, if not nil, gives a valid object the unique values that it lacks, and refuses those
 	// it asks for that another object has. taken reports whether another object holds a claim.

@@ -21,6 +21,20 @@ func (f Field) Format(value string, format func(string) []string) {
 	}
 }
 
+// Optional checks the format of a value, if there is one.
+func (f Field) Optional(value string, format func(string) []string) {
+	if value != "" {
+		f.Format(value, format)
+	}
+}
+
+// Needs wants a value, and checks its format.
+func (f Field) Needs(value string, format func(string) []string) {
+	if f.Present(value) {
+		f.Format(value, format)
+	}
+}
+
 // DNSLabel wants one label of a host name.
 func (f Field) DNSLabel(value string) { f.Format(value, validation.IsDNS1123Label) }
 
@@ -53,6 +67,40 @@ func (f Field) Finalizer(name string) {
 	standard := []string{string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}
 	if !strings.Contains(name, "/") && !slices.Contains(standard, name) {
 		f.Invalid(name, "needs a domain, as in example.com/"+name)
+	}
+}
+
+// Conditions checks conditions of the standard form.
+func (f Field) Conditions(conditions []metav1.Condition) {
+	f.Add(metavalidation.ValidateConditions(conditions, f.path)...)
+}
+
+// DriverName wants the name of a driver of volumes or devices, in either letter case.
+func (f Field) DriverName(name string) {
+	f.Needs(strings.ToLower(name), validation.IsDNS1123Subdomain)
+	f.Fits(name, validation.DNS1123LabelMaxLength)
+}
+
+// SignerName wants the name of a signer of certificates.
+func (f Field) SignerName(name string) {
+	if !f.Present(name) {
+		return
+	}
+	const limit = 2*validation.DNS1123SubdomainMaxLength + validation.DNS1123LabelMaxLength + 2
+	domain, path, _ := strings.Cut(name, "/")
+	if strings.Count(name, "/") != 1 || !strings.Contains(domain, ".") {
+		f.Invalid(name, "must be a domain and a name, as in example.com/signer")
+	}
+	if strings.Count(name, "/") != 1 {
+		return
+	}
+	f.Fits(domain, validation.DNS1123SubdomainMaxLength)
+	f.Fits(name, limit)
+	for label := range strings.SplitSeq(domain, ".") {
+		f.DNSLabel(label)
+	}
+	for part := range strings.SplitSeq(path, ".") {
+		f.DNSSubdomain(part)
 	}
 }
 

@@ -2,8 +2,11 @@ package check
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -97,3 +100,34 @@ func Count(conditions ...bool) int {
 	}
 	return count
 }
+
+// Fits limits the bytes in a value, and reports whether it is within the limit.
+func (f Field) Fits(value string, limit int) bool {
+	if len(value) > limit {
+		f.TooLong(limit)
+	}
+	return len(value) <= limit
+}
+
+// Forbid refuses each of the named fields that is set.
+func (f Field) Forbid(reason string, set map[string]bool) {
+	for name, isSet := range Sorted(set) {
+		if isSet {
+			f.Child(name).Forbidden(reason)
+		}
+	}
+}
+
+// Sorted yields a map's entries by key, so that faults always come in one order.
+func Sorted[K ~string, V any](entries map[K]V) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			if !yield(key, entries[key]) {
+				return
+			}
+		}
+	}
+}
+
+// Differ reports whether two values mean different things. Empty and absent mean the same.
+func Differ[V any](a, b V) bool { return !equality.Semantic.DeepEqual(a, b) }

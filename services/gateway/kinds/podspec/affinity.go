@@ -28,22 +28,27 @@ func validateAffinity(at check.Field, affinity *corev1.Affinity) {
 
 func validateNodeAffinity(at check.Field, affinity *corev1.NodeAffinity) {
 	if selector := affinity.RequiredDuringSchedulingIgnoredDuringExecution; selector != nil {
-		at := at.Child(requiredTerms, "nodeSelectorTerms")
-		at.NotEmpty(len(selector.NodeSelectorTerms))
-		for i, term := range selector.NodeSelectorTerms {
-			validateNodeTerm(at.Index(i), term)
-			// A preference may name a value that no label can have. A requirement may not.
-			for j, expression := range term.MatchExpressions {
-				for k, value := range expression.Values {
-					at.Index(i).Child("matchExpressions").Index(j).Child("values").Index(k).LabelValue(value)
-				}
-			}
-		}
+		ValidateNodeSelector(at.Child(requiredTerms), selector)
 	}
 	for i, term := range affinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		at := at.Child(preferredTerms).Index(i)
 		check.Between(at.Child("weight"), &term.Weight, 1, 100)
 		validateNodeTerm(at.Child("preference"), term.Preference)
+	}
+}
+
+// ValidateNodeSelector checks the terms of which a node must meet one.
+func ValidateNodeSelector(at check.Field, selector *corev1.NodeSelector) {
+	at = at.Child("nodeSelectorTerms")
+	at.NotEmpty(len(selector.NodeSelectorTerms))
+	for i, term := range selector.NodeSelectorTerms {
+		validateNodeTerm(at.Index(i), term)
+		// A preference may name a value that no label can have. A requirement may not.
+		for j, expression := range term.MatchExpressions {
+			for k, value := range expression.Values {
+				at.Index(i).Child("matchExpressions").Index(j).Child("values").Index(k).LabelValue(value)
+			}
+		}
 	}
 }
 
@@ -107,7 +112,7 @@ func validatePodTerm(at check.Field, term corev1.PodAffinityTerm) {
 
 // validateLabelKeys checks the keys whose values, on the pod itself, narrow a selector.
 func validateLabelKeys(at check.Field, selector *metav1.LabelSelector, match, mismatch []string) {
-	for name, keys := range sorted(map[string][]string{"matchLabelKeys": match, "mismatchLabelKeys": mismatch}) {
+	for name, keys := range check.Sorted(map[string][]string{"matchLabelKeys": match, "mismatchLabelKeys": mismatch}) {
 		if len(keys) > 0 && selector == nil {
 			at.Child(name).Forbidden("needs a labelSelector")
 			continue

@@ -12,7 +12,7 @@ import (
 
 // ValidateAnnotations checks the annotations that have a meaning on a pod.
 func ValidateAnnotations(at check.Field, annotations map[string]string, spec *corev1.PodSpec) {
-	for key, value := range sorted(annotations) {
+	for key, value := range check.Sorted(annotations) {
 		switch key {
 		case corev1.MirrorPodAnnotationKey:
 			if spec.NodeName == "" {
@@ -28,7 +28,7 @@ func ValidateAnnotations(at check.Field, annotations map[string]string, spec *co
 			if err := json.Unmarshal([]byte(value), &tolerations); err != nil && value != "" {
 				at.Invalid(key, err.Error())
 			} else {
-				validateTolerations(at.Child(key), tolerations)
+				ValidateTolerations(at.Child(key), tolerations)
 			}
 		default:
 			validateProfileAnnotation(at, key, value, spec)
@@ -39,7 +39,7 @@ func ValidateAnnotations(at check.Field, annotations map[string]string, spec *co
 // validateAnnotationUpdate refuses a change to the annotations that a node has already acted on.
 func validateAnnotationUpdate(at check.Field, annotations, old map[string]string) {
 	for _, side := range []map[string]string{old, annotations} {
-		for key := range sorted(side) {
+		for key := range check.Sorted(side) {
 			now, has := annotations[key]
 			before, had := old[key]
 			if (has != had || now != before) && (key == corev1.MirrorPodAnnotationKey || strings.HasPrefix(key, appArmorPrefix)) {

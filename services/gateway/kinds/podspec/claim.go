@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
@@ -16,10 +17,15 @@ func validateEphemeralVolume(at check.Field, s *corev1.EphemeralVolumeSource) {
 		at.Required("")
 		return
 	}
-	meta := s.VolumeClaimTemplate.ObjectMeta
-	at.Child("metadata", "labels").Labels(meta.Labels)
-	at.Child("metadata", "annotations").Annotations(meta.Annotations)
-	forbid(at.Child("metadata"), "a claim's template can only have labels and annotations", map[string]bool{
+	ValidateClaimMetadata(at.Child("metadata"), &s.VolumeClaimTemplate.ObjectMeta)
+	ValidateClaimSpec(at.Child("spec"), &s.VolumeClaimTemplate.Spec)
+}
+
+// ValidateClaimMetadata checks the metadata in a template of claims, to volumes or to devices.
+func ValidateClaimMetadata(at check.Field, meta *metav1.ObjectMeta) {
+	at.Child("labels").Labels(meta.Labels)
+	at.Child("annotations").Annotations(meta.Annotations)
+	at.Forbid("a claim's template can only have labels and annotations", map[string]bool{
 		"name":                       meta.Name != "",
 		"generateName":               meta.GenerateName != "",
 		"namespace":                  meta.Namespace != "",
@@ -33,19 +39,20 @@ func validateEphemeralVolume(at check.Field, s *corev1.EphemeralVolumeSource) {
 		"finalizers":                 len(meta.Finalizers) > 0,
 		"managedFields":              len(meta.ManagedFields) > 0,
 	})
-	validateClaimSpec(at.Child("spec"), &s.VolumeClaimTemplate.Spec)
+
 }
 
-func validateClaimSpec(at check.Field, claim *corev1.PersistentVolumeClaimSpec) {
-	validateAccessModes(at.Child("accessModes"), claim.AccessModes)
+// ValidateClaimSpec checks what a claim to a volume asks for.
+func ValidateClaimSpec(at check.Field, claim *corev1.PersistentVolumeClaimSpec) {
+	ValidateAccessModes(at.Child("accessModes"), claim.AccessModes)
 	at.Child("selector").Selector(claim.Selector)
 	if size, found := claim.Resources.Requests[corev1.ResourceStorage]; !found {
 		at.Child("resources").Key("storage").Required("")
 	} else if size.Sign() <= 0 {
 		at.Child("resources").Key("storage").Invalid(size.String(), "must be greater than 0")
 	}
-	optional(at.Child("storageClassName"), ptr.Deref(claim.StorageClassName, ""), validation.IsDNS1123Subdomain)
-	optional(at.Child("volumeAttributesClassName"), ptr.Deref(claim.VolumeAttributesClassName, ""), validation.IsDNS1123Subdomain)
+	at.Child("storageClassName").Optional(ptr.Deref(claim.StorageClassName, ""), validation.IsDNS1123Subdomain)
+	at.Child("volumeAttributesClassName").Optional(ptr.Deref(claim.VolumeAttributesClassName, ""), validation.IsDNS1123Subdomain)
 	check.OneOf(at.Child("volumeMode"), claim.VolumeMode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
 
 	source, ref := claim.DataSource, claim.DataSourceRef
@@ -54,7 +61,7 @@ func validateClaimSpec(at check.Field, claim *corev1.PersistentVolumeClaimSpec) 
 	}
 	if ref != nil {
 		validateDataSource(at.Child("dataSourceRef"), ref.APIGroup, ref.Kind, ref.Name)
-		optional(at.Child("dataSourceRef", "namespace"), ptr.Deref(ref.Namespace, ""), validation.IsDNS1123Label)
+		at.Child("dataSourceRef", "namespace").Optional(ptr.Deref(ref.Namespace, ""), validation.IsDNS1123Label)
 	}
 	switch {
 	case source == nil || ref == nil:
@@ -65,7 +72,8 @@ func validateClaimSpec(at check.Field, claim *corev1.PersistentVolumeClaimSpec) 
 	}
 }
 
-func validateAccessModes(at check.Field, modes []corev1.PersistentVolumeAccessMode) {
+// ValidateAccessModes checks the ways in which a volume can be mounted.
+func ValidateAccessModes(at check.Field, modes []corev1.PersistentVolumeAccessMode) {
 	at.NotEmpty(len(modes))
 	known := []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany, corev1.ReadWriteMany, corev1.ReadWriteOnce, corev1.ReadWriteOncePod}
 	for _, mode := range modes {
@@ -79,7 +87,7 @@ func validateAccessModes(at check.Field, modes []corev1.PersistentVolumeAccessMo
 func validateDataSource(at check.Field, group *string, kind, name string) {
 	at.Child("name").Present(name)
 	at.Child("kind").Present(kind)
-	optional(at.Child("apiGroup"), ptr.Deref(group, ""), validation.IsDNS1123Subdomain)
+	at.Child("apiGroup").Optional(ptr.Deref(group, ""), validation.IsDNS1123Subdomain)
 	if ptr.Deref(group, "") == "" && kind != "PersistentVolumeClaim" {
 		at.Invalid(kind, "without an apiGroup, the kind must be PersistentVolumeClaim")
 	}

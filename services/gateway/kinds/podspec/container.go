@@ -38,7 +38,7 @@ func (s scope) validateContainers(at check.Field) {
 }
 
 func (s scope) validateContainer(at check.Field, c *corev1.Container) {
-	required(at.Child("name"), c.Name, validation.IsDNS1123Label)
+	at.Child("name").Needs(c.Name, validation.IsDNS1123Label)
 	at.Child("image").Present(c.Image)
 	validatePullPolicy(at.Child("imagePullPolicy"), c.ImagePullPolicy)
 	check.RequiredOneOf(at.Child("terminationMessagePolicy"), &c.TerminationMessagePolicy,
@@ -48,7 +48,7 @@ func (s scope) validateContainer(at check.Field, c *corev1.Container) {
 	validateEnvFrom(at.Child("envFrom"), c.EnvFrom)
 	s.validateMounts(at.Child("volumeMounts"), c)
 	s.validateDevices(at.Child("volumeDevices"), c)
-	validateRequirements(at.Child("resources"), c.Resources, validateContainerResourceName)
+	validateRequirements(at.Child("resources"), c.Resources, ValidateContainerResourceName)
 	s.validateClaimUses(at.Child("resources", "claims"), c.Resources.Claims)
 	s.validateResizePolicy(at.Child("resizePolicy"), c.ResizePolicy)
 	validateRestartRules(at, c)
@@ -90,7 +90,7 @@ func (s scope) validateEphemeralContainer(at check.Field, c *corev1.Container, t
 	for name := range probes(c) {
 		at.Child(name).Forbidden(reason)
 	}
-	forbid(at, reason, map[string]bool{
+	at.Forbid(reason, map[string]bool{
 		"ports":              len(c.Ports) > 0,
 		"resources":          len(c.Resources.Limits)+len(c.Resources.Requests)+len(c.Resources.Claims) > 0,
 		"resizePolicy":       len(c.ResizePolicy) > 0,
@@ -98,10 +98,12 @@ func (s scope) validateEphemeralContainer(at check.Field, c *corev1.Container, t
 		"restartPolicyRules": len(c.RestartPolicyRules) > 0,
 		"lifecycle":          c.Lifecycle != nil,
 	})
+
 	for i, mount := range c.VolumeMounts {
-		forbid(at.Child("volumeMounts").Index(i), reason, map[string]bool{
+		at.Child("volumeMounts").Index(i).Forbid(reason, map[string]bool{
 			"subPath": mount.SubPath != "", "subPathExpr": mount.SubPathExpr != "",
 		})
+
 	}
 }
 

@@ -57,7 +57,7 @@ func validateResourceRef(at check.Field, ref *corev1.ResourceFieldSelector) {
 	case side != "limits" && side != "requests":
 	case name == "cpu":
 		divisors = cpuDivisors
-	case name == "memory", name == "ephemeral-storage", isHugePages(corev1.ResourceName(name)):
+	case name == "memory", name == "ephemeral-storage", IsHugePages(corev1.ResourceName(name)):
 		divisors = byteDivisors
 	}
 	if divisors == nil {
@@ -68,7 +68,7 @@ func validateResourceRef(at check.Field, ref *corev1.ResourceFieldSelector) {
 }
 
 func validateDownwardFile(at check.Field, file corev1.DownwardAPIVolumeFile) {
-	required(at.Child("path"), file.Path, fileInVolume)
+	at.Child("path").Needs(file.Path, fileInVolume)
 	validateMode(at.Child("mode"), file.Mode)
 	switch {
 	case file.FieldRef != nil:

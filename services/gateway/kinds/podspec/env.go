@@ -10,7 +10,7 @@ import (
 
 func (s scope) validateEnv(at check.Field, variables []corev1.EnvVar) {
 	for i, variable := range variables {
-		required(at.Index(i).Child("name"), variable.Name, validation.IsRelaxedEnvVarName)
+		at.Index(i).Child("name").Needs(variable.Name, validation.IsRelaxedEnvVarName)
 		if variable.ValueFrom != nil {
 			s.validateValueFrom(at.Index(i).Child("valueFrom"), variable)
 		}
@@ -45,13 +45,13 @@ func (s scope) validateValueFrom(at check.Field, variable corev1.EnvVar) {
 
 func validateKeyRef(at check.Field, name, key string) {
 	at.Child("name").DNSSubdomain(name)
-	required(at.Child("key"), key, validation.IsConfigMapKey)
+	at.Child("key").Needs(key, validation.IsConfigMapKey)
 }
 
 func (s scope) validateFileKeyRef(at check.Field, ref *corev1.FileKeySelector) {
-	required(at.Child("key"), ref.Key, validation.IsRelaxedEnvVarName)
-	required(at.Child("volumeName"), ref.VolumeName, validation.IsDNS1123Label)
-	required(at.Child("path"), ref.Path, noParentSteps)
+	at.Child("key").Needs(ref.Key, validation.IsRelaxedEnvVarName)
+	at.Child("volumeName").Needs(ref.VolumeName, validation.IsDNS1123Label)
+	at.Child("path").Needs(ref.Path, noParentSteps)
 	if volume, found := s.volumes[ref.VolumeName]; !found {
 		at.Child("volumeName").NotFound(ref.VolumeName)
 	} else if volume.EmptyDir == nil {
@@ -62,12 +62,12 @@ func (s scope) validateFileKeyRef(at check.Field, ref *corev1.FileKeySelector) {
 func validateEnvFrom(at check.Field, sources []corev1.EnvFromSource) {
 	objectName := func(name string) []string { return apivalidation.NameIsDNSSubdomain(name, true) }
 	for i, source := range sources {
-		optional(at.Index(i).Child("prefix"), source.Prefix, validation.IsRelaxedEnvVarName)
+		at.Index(i).Child("prefix").Optional(source.Prefix, validation.IsRelaxedEnvVarName)
 		if ref := source.ConfigMapRef; ref != nil {
-			required(at.Index(i).Child("configMapRef", "name"), ref.Name, objectName)
+			at.Index(i).Child("configMapRef", "name").Needs(ref.Name, objectName)
 		}
 		if ref := source.SecretRef; ref != nil {
-			required(at.Index(i).Child("secretRef", "name"), ref.Name, objectName)
+			at.Index(i).Child("secretRef", "name").Needs(ref.Name, objectName)
 		}
 		if (source.ConfigMapRef == nil) == (source.SecretRef == nil) {
 			at.Invalid("", "each item needs exactly one of configMapRef and secretRef")

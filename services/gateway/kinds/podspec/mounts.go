@@ -74,7 +74,7 @@ func (s scope) validateDevices(at check.Field, c *corev1.Container) {
 		} else if volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil {
 			name.Invalid(device.Name, "must name a persistentVolumeClaim or an ephemeral volume")
 		}
-		required(devicePath, device.DevicePath, noParentSteps)
+		devicePath.Needs(device.DevicePath, noParentSteps)
 		if names[device.Name] {
 			name.Invalid(device.Name, "must be unique")
 		}

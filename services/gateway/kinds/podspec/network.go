@@ -20,8 +20,8 @@ const (
 )
 
 func validateNetwork(at check.Field, spec *corev1.PodSpec) {
-	optional(at.Child("hostname"), spec.Hostname, validation.IsDNS1123Label)
-	optional(at.Child("subdomain"), spec.Subdomain, validation.IsDNS1123Label)
+	at.Child("hostname").Optional(spec.Hostname, validation.IsDNS1123Label)
+	at.Child("subdomain").Optional(spec.Subdomain, validation.IsDNS1123Label)
 	if spec.HostnameOverride != nil {
 		validateHostnameOverride(at.Child("hostnameOverride"), spec)
 	}

@@ -38,14 +38,15 @@ func validateOS(at check.Field, spec *corev1.PodSpec) {
 
 func forbidLinuxFields(at check.Field, spec *corev1.PodSpec) {
 	const reason = "cannot be set for a Windows pod"
-	forbid(at, reason, map[string]bool{
+	at.Forbid(reason, map[string]bool{
 		"hostUsers":             spec.HostUsers != nil,
 		"hostPID":               spec.HostPID,
 		"hostIPC":               spec.HostIPC,
 		"shareProcessNamespace": spec.ShareProcessNamespace != nil,
 	})
+
 	pod := podSecurityOf(spec)
-	forbid(at.Child("securityContext"), reason, map[string]bool{
+	at.Child("securityContext").Forbid(reason, map[string]bool{
 		"appArmorProfile":          pod.AppArmorProfile != nil,
 		"seLinuxOptions":           pod.SELinuxOptions != nil,
 		"seLinuxChangePolicy":      pod.SELinuxChangePolicy != nil,
@@ -58,9 +59,10 @@ func forbidLinuxFields(at check.Field, spec *corev1.PodSpec) {
 		"supplementalGroups":       pod.SupplementalGroups != nil,
 		"supplementalGroupsPolicy": pod.SupplementalGroupsPolicy != nil,
 	})
+
 	for place, c := range containers(spec) {
 		own := securityOf(c)
-		forbid(place.in(at).Child("securityContext"), reason, map[string]bool{
+		place.in(at).Child("securityContext").Forbid(reason, map[string]bool{
 			"appArmorProfile":          own.AppArmorProfile != nil,
 			"seLinuxOptions":           own.SELinuxOptions != nil,
 			"seccompProfile":           own.SeccompProfile != nil,
@@ -72,6 +74,7 @@ func forbidLinuxFields(at check.Field, spec *corev1.PodSpec) {
 			"runAsUser":                own.RunAsUser != nil,
 			"runAsGroup":               own.RunAsGroup != nil,
 		})
+
 	}
 }
 

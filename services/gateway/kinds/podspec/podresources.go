@@ -38,7 +38,7 @@ func completePodResources(spec *corev1.PodSpec) {
 	r := spec.Resources
 	fillResources(&r.Limits, only(containerLimits(spec), func(name corev1.ResourceName) bool {
 		_, requested := r.Requests[name]
-		return isHugePages(name) && !requested
+		return IsHugePages(name) && !requested
 	}))
 	if len(r.Limits) > 0 {
 		fillResources(&r.Requests, only(containerRequests(spec), isCPUOrMemory))
@@ -59,14 +59,14 @@ func validatePodResources(at check.Field, spec *corev1.PodSpec) {
 		budget.Child("claims").Forbidden("can only be set for a container")
 	}
 	validateRequirements(budget, *r, func(at check.Field, name corev1.ResourceName) {
-		if at.Passes(func() { at.QualifiedName(string(name)) }) && !isHugePages(name) {
+		if at.Passes(func() { at.QualifiedName(string(name)) }) && !IsHugePages(name) {
 			check.OneOf(at, &name, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceHugePagesPrefix)
 		}
 	})
 	validateCovers(budget.Child("requests"), r.Requests, containerRequests(spec))
-	validateCovers(budget.Child("limits"), r.Limits, only(containerLimits(spec), isHugePages))
+	validateCovers(budget.Child("limits"), r.Limits, only(containerLimits(spec), IsHugePages))
 	for i, c := range spec.Containers {
-		for name, limit := range sorted(c.Resources.Limits) {
+		for name, limit := range check.Sorted(c.Resources.Limits) {
 			if podLimit, found := r.Limits[name]; found && limit.Cmp(podLimit) > 0 {
 				budget.Child(mainList).Index(i).Key(string(name)).Child("limits").Invalid(limit.String(), "must not pass the pod's limit of "+podLimit.String())
 			}
@@ -75,7 +75,7 @@ func validatePodResources(at check.Field, spec *corev1.PodSpec) {
 }
 
 func validateCovers(at check.Field, pod, containers corev1.ResourceList) {
-	for name, sum := range sorted(containers) {
+	for name, sum := range check.Sorted(containers) {
 		if amount, found := pod[name]; found && sum.Cmp(amount) > 0 {
 			at.Key(string(name)).Invalid(amount.String(), "must cover the containers' total of "+sum.String())
 		}

@@ -51,7 +51,7 @@ func validateProjected(at check.Field, volume *corev1.ProjectedVolumeSource) {
 		}
 		if s := p.ServiceAccountToken; s != nil {
 			check.Between(source.Child("serviceAccountToken", "expirationSeconds"), s.ExpirationSeconds, minTokenSeconds, maxTokenSeconds)
-			required(at.Child("path"), s.Path, fileInVolume)
+			at.Child("path").Needs(s.Path, fileInVolume)
 		}
 		if s := p.ClusterTrustBundle; s != nil {
 			validateTrustBundle(source.Child("clusterTrustBundle"), s)
@@ -82,16 +82,16 @@ func validateTrustBundle(at check.Field, s *corev1.ClusterTrustBundleProjection)
 			at.Child("labelSelector").Invalid(s.LabelSelector, "cannot be set together with name")
 		}
 	case s.SignerName != nil:
-		validateSignerName(at.Child("signerName"), *s.SignerName)
+		at.Child("signerName").SignerName(*s.SignerName)
 		at.Child("labelSelector").Selector(s.LabelSelector)
 	default:
 		at.Required("needs name or signerName")
 	}
-	required(at.Child("path"), s.Path, fileInVolume)
+	at.Child("path").Needs(s.Path, fileInVolume)
 }
 
 func validatePodCertificate(at check.Field, s *corev1.PodCertificateProjection) {
-	validateSignerName(at.Child("signerName"), s.SignerName)
+	at.Child("signerName").SignerName(s.SignerName)
 	check.OneOf(at.Child("keyType"), &s.KeyType, "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", "ED25519")
 	longest := int32(maxCertificateSeconds)
 	if domain, _, _ := strings.Cut(s.SignerName, "/"); strings.HasSuffix("."+domain, ".kubernetes.io") {
@@ -104,18 +104,8 @@ func validatePodCertificate(at check.Field, s *corev1.PodCertificateProjection) 
 	if s.CredentialBundlePath+s.KeyPath+s.CertificateChainPath == "" {
 		at.Required("needs credentialBundlePath, keyPath or certificateChainPath")
 	}
-	for key := range sorted(s.UserAnnotations) {
+	for key := range check.Sorted(s.UserAnnotations) {
 		at.Add(validation.IsDomainPrefixedKey(at.Child("userAnnotations").Path(), strings.ToLower(key))...)
-	}
-}
-
-func validateSignerName(at check.Field, name string) {
-	if !at.Present(name) {
-		return
-	}
-	domain, path, _ := strings.Cut(name, "/")
-	if !strings.Contains(domain, ".") || len(validation.IsDNS1123Subdomain(domain))+len(validation.IsDNS1123Subdomain(path)) > 0 {
-		at.Invalid(name, "must be a domain and a name, as in example.com/signer")
 	}
 }
 

@@ -10,7 +10,8 @@ import (
 	"wherry.dev/wherry/services/gateway/kinds/check"
 )
 
-func isHugePages(name corev1.ResourceName) bool {
+// IsHugePages reports whether a resource is huge pages of some size.
+func IsHugePages(name corev1.ResourceName) bool {
 	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }
 
@@ -19,25 +20,28 @@ func isNative(name corev1.ResourceName) bool {
 	return !strings.Contains(string(name), "/") || strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
 }
 
-// isExtended also wants a name that a quota can put "requests." in front of.
-func isExtended(name corev1.ResourceName) bool {
+// IsExtended reports whether a device or an operator defines a resource. It also wants a name
+// that a quota can put "requests." in front of.
+func IsExtended(name corev1.ResourceName) bool {
 	const quota = corev1.DefaultResourceRequestsPrefix
 	return !isNative(name) && !strings.HasPrefix(string(name), quota) && len(content.IsLabelKey(quota+string(name))) == 0
 }
 
-func canOvercommit(name corev1.ResourceName) bool { return isNative(name) && !isHugePages(name) }
+// CanOvercommit reports whether a request for a resource may be below its limit.
+func CanOvercommit(name corev1.ResourceName) bool { return isNative(name) && !IsHugePages(name) }
 
 func isCPUOrMemory(name corev1.ResourceName) bool {
 	return name == corev1.ResourceCPU || name == corev1.ResourceMemory
 }
 
-func validateContainerResourceName(at check.Field, name corev1.ResourceName) {
+// ValidateContainerResourceName wants a resource that a container can ask for.
+func ValidateContainerResourceName(at check.Field, name corev1.ResourceName) {
 	at.QualifiedName(string(name))
 	switch {
-	case isCPUOrMemory(name), name == corev1.ResourceEphemeralStorage, isHugePages(name):
+	case isCPUOrMemory(name), name == corev1.ResourceEphemeralStorage, IsHugePages(name):
 	case !strings.Contains(string(name), "/"):
 		at.Invalid(name, "must be cpu, memory, ephemeral-storage or hugepages-SIZE, or have a domain")
-	case !isNative(name) && !isExtended(name):
+	case !isNative(name) && !IsExtended(name):
 		at.Invalid(name, "is not a valid name for an extended resource")
 	}
 }
@@ -47,7 +51,7 @@ func ValidateQuantity(at check.Field, name corev1.ResourceName, amount resource.
 	if amount.Sign() < 0 {
 		at.Invalid(amount.String(), "must be greater than or equal to 0")
 	}
-	if (name == corev1.ResourcePods || isExtended(name)) && amount.MilliValue()%1000 != 0 {
+	if (name == corev1.ResourcePods || IsExtended(name)) && amount.MilliValue()%1000 != 0 {
 		at.Invalid(amount.String(), "must be a whole number")
 	}
 }
@@ -55,24 +59,24 @@ func ValidateQuantity(at check.Field, name corev1.ResourceName, amount resource.
 func validateRequirements(at check.Field, r corev1.ResourceRequirements, validateName func(check.Field, corev1.ResourceName)) {
 	var hugePages, cpuOrMemory bool
 	validateList := func(at check.Field, list corev1.ResourceList) {
-		for name, amount := range sorted(list) {
+		for name, amount := range check.Sorted(list) {
 			at := at.Key(string(name))
 			validateName(at, name)
 			ValidateQuantity(at, name, amount)
-			if isHugePages(name) && !isWholePages(name, amount) {
+			if IsHugePages(name) && !isWholePages(name, amount) {
 				at.Invalid(amount.String(), "must be a whole number of pages")
 			}
-			hugePages, cpuOrMemory = hugePages || isHugePages(name), cpuOrMemory || isCPUOrMemory(name)
+			hugePages, cpuOrMemory = hugePages || IsHugePages(name), cpuOrMemory || isCPUOrMemory(name)
 		}
 	}
 	validateList(at.Child("limits"), r.Limits)
 	validateList(at.Child("requests"), r.Requests)
-	for name, request := range sorted(r.Requests) {
+	for name, request := range check.Sorted(r.Requests) {
 		switch limit, limited := r.Limits[name]; {
-		case !limited && !canOvercommit(name):
+		case !limited && !CanOvercommit(name):
 			at.Child("limits").Required(string(name) + " needs a limit equal to its request")
 		case !limited:
-		case !canOvercommit(name) && request.Cmp(limit) != 0:
+		case !CanOvercommit(name) && request.Cmp(limit) != 0:
 			at.Child("requests").Invalid(request.String(), "must be equal to the "+string(name)+" limit of "+limit.String())
 		case request.Cmp(limit) > 0:
 			at.Child("requests").Invalid(request.String(), "must be less than or equal to "+string(name)+" limit of "+limit.String())
@@ -81,6 +85,11 @@ func validateRequirements(at check.Field, r corev1.ResourceRequirements, validat
 	if hugePages && !cpuOrMemory {
 		at.Forbidden("huge pages need cpu or memory to be set too")
 	}
+}
+
+// ValidateOverhead checks what running a pod costs beyond its containers.
+func ValidateOverhead(at check.Field, overhead corev1.ResourceList) {
+	validateRequirements(at, corev1.ResourceRequirements{Limits: overhead}, ValidateContainerResourceName)
 }
 
 func isWholePages(name corev1.ResourceName, amount resource.Quantity) bool {

@@ -12,14 +12,14 @@ import (
 )
 
 func validateScheduling(at check.Field, spec *corev1.PodSpec) {
-	optional(at.Child("nodeName"), spec.NodeName, validation.IsDNS1123Subdomain)
-	optional(at.Child("priorityClassName"), spec.PriorityClassName, validation.IsDNS1123Subdomain)
+	at.Child("nodeName").Optional(spec.NodeName, validation.IsDNS1123Subdomain)
+	at.Child("priorityClassName").Optional(spec.PriorityClassName, validation.IsDNS1123Subdomain)
 	check.RequiredOneOf(at.Child("preemptionPolicy"), spec.PreemptionPolicy, corev1.PreemptLowerPriority, corev1.PreemptNever)
 	at.Child("nodeSelector").Labels(spec.NodeSelector)
 	if spec.Affinity != nil {
 		validateAffinity(at.Child("affinity"), spec.Affinity)
 	}
-	validateTolerations(at.Child("tolerations"), spec.Tolerations)
+	ValidateTolerations(at.Child("tolerations"), spec.Tolerations)
 	validateSpreading(at.Child("topologySpreadConstraints"), spec.TopologySpreadConstraints)
 	gates := check.Unique[string]{}
 	for i, gate := range spec.SchedulingGates {
@@ -34,10 +34,11 @@ func ValidateEffect(at check.Field, effect corev1.TaintEffect) {
 	check.RequiredOneOf(at, &effect, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)
 }
 
-func validateTolerations(at check.Field, tolerations []corev1.Toleration) {
+// ValidateTolerations checks a list of tolerations.
+func ValidateTolerations(at check.Field, tolerations []corev1.Toleration) {
 	for i, t := range tolerations {
 		at := at.Index(i)
-		optional(at.Child("key"), t.Key, content.IsLabelKey)
+		at.Child("key").Optional(t.Key, content.IsLabelKey)
 		operator := at.Child("operator")
 		if t.Key == "" && t.Operator != corev1.TolerationOpExists {
 			operator.Invalid(t.Operator, "must be Exists when there is no key")

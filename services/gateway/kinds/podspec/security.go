@@ -25,7 +25,7 @@ func validatePodSecurity(at check.Field, spec *corev1.PodSpec) {
 	}
 	if !ptr.Deref(spec.HostUsers, true) {
 		const reason = "cannot be used when hostUsers is false"
-		forbid(at, reason, map[string]bool{"hostNetwork": spec.HostNetwork, "HostPID": spec.HostPID, "HostIPC": spec.HostIPC})
+		at.Forbid(reason, map[string]bool{"hostNetwork": spec.HostNetwork, "HostPID": spec.HostPID, "HostIPC": spec.HostIPC})
 		for place, c := range containers(spec) {
 			if len(c.VolumeDevices) > 0 {
 				place.in(at).Child("volumeDevices").Forbidden(reason)

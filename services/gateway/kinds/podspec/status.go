@@ -50,7 +50,7 @@ func ValidateStatus(at check.Field, pod, old *corev1.Pod) {
 		check.NotNegative(at.Child("observedGeneration"), &condition.ObservedGeneration)
 	}
 	if node := status.NominatedNodeName; node != old.Status.NominatedNodeName {
-		optional(at.Child("nominatedNodeName"), node, validation.IsDNS1123Subdomain)
+		at.Child("nominatedNodeName").Optional(node, validation.IsDNS1123Subdomain)
 		if node != "" && old.Spec.NodeName != "" {
 			at.Child("nominatedNodeName").Forbidden("the pod already has a node")
 		}
@@ -71,7 +71,7 @@ func validateAddresses(at check.Field, status *corev1.PodStatus) {
 	if len(hostIPs) > 0 && hostIPs[0] != status.HostIP {
 		at.Child("hostIPs").Index(0).Child("ip").Invalid(hostIPs[0], "must equal hostIP")
 	}
-	for name, addresses := range sorted(map[string][]string{"podIPs": podIPs, "hostIPs": hostIPs}) {
+	for name, addresses := range check.Sorted(map[string][]string{"podIPs": podIPs, "hostIPs": hostIPs}) {
 		valid := true
 		for i, address := range addresses {
 			valid = at.Child(name).Index(i).IP(address) && valid

@@ -45,7 +45,7 @@ func isISCSIName(name string) []string {
 
 func validateISCSI(at check.Field, s *corev1.ISCSIVolumeSource) {
 	at.Child("targetPortal").Present(s.TargetPortal)
-	required(at.Child("iqn"), s.IQN, isISCSIName)
+	at.Child("iqn").Needs(s.IQN, isISCSIName)
 	check.Between(at.Child("lun"), &s.Lun, 0, 255)
 	if (s.DiscoveryCHAPAuth || s.SessionCHAPAuth) && s.SecretRef == nil {
 		at.Child("secretRef").Required("CHAP needs a secret")
@@ -120,7 +120,7 @@ func validateFibreChannel(at check.Field, s *corev1.FCVolumeSource) {
 
 func validateFlexVolume(at check.Field, s *corev1.FlexVolumeSource) {
 	at.Child("driver").Present(s.Driver)
-	for key := range sorted(s.Options) {
+	for key := range check.Sorted(s.Options) {
 		domain, _, _ := strings.Cut(strings.ToLower(key), "/")
 		if strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io") {
 			at.Child("options").Key(key).Invalid(key, "the domains kubernetes.io and k8s.io are reserved")
@@ -149,8 +149,8 @@ func validateAzureDisk(at check.Field, s *corev1.AzureDiskVolumeSource) {
 }
 
 func validateStorageOS(at check.Field, s *corev1.StorageOSVolumeSource) {
-	required(at.Child("volumeName"), s.VolumeName, validation.IsDNS1123Label)
-	optional(at.Child("volumeNamespace"), s.VolumeNamespace, validation.IsDNS1123Label)
+	at.Child("volumeName").Needs(s.VolumeName, validation.IsDNS1123Label)
+	at.Child("volumeNamespace").Optional(s.VolumeNamespace, validation.IsDNS1123Label)
 	validateSecretRef(at, s.SecretRef)
 }
 
@@ -161,12 +161,9 @@ func validateScaleIO(at check.Field, s *corev1.ScaleIOVolumeSource) {
 }
 
 func validateCSI(at check.Field, s *corev1.CSIVolumeSource) {
-	required(at.Child("driver"), strings.ToLower(s.Driver), validation.IsDNS1123Subdomain)
-	if len(s.Driver) > validation.DNS1123LabelMaxLength {
-		at.Child("driver").TooLong(validation.DNS1123LabelMaxLength)
-	}
+	at.Child("driver").DriverName(s.Driver)
 	if ref := s.NodePublishSecretRef; ref != nil {
-		required(at.Child("nodePublishSecretRef", "name"), ref.Name, validation.IsDNS1123Subdomain)
+		at.Child("nodePublishSecretRef", "name").Needs(ref.Name, validation.IsDNS1123Subdomain)
 	}
 }
 

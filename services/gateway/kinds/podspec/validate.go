@@ -64,14 +64,14 @@ func validateSpec(at check.Field, spec *corev1.PodSpec, podName string) {
 	check.RequiredOneOf(at.Child("restartPolicy"), &spec.RestartPolicy,
 		corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)
 	check.Between(at.Child("activeDeadlineSeconds"), spec.ActiveDeadlineSeconds, 1, math.MaxInt32)
-	optional(at.Child("serviceAccountName"), spec.ServiceAccountName, validation.IsDNS1123Subdomain)
+	at.Child("serviceAccountName").Optional(spec.ServiceAccountName, validation.IsDNS1123Subdomain)
 	if spec.RuntimeClassName != nil {
 		at.Child("runtimeClassName").DNSSubdomain(*spec.RuntimeClassName)
 	}
 	for i, gate := range spec.ReadinessGates {
 		at.Child("readinessGates").Index(i).Child("conditionType").QualifiedName(string(gate.ConditionType))
 	}
-	validateRequirements(at.Child("overhead"), corev1.ResourceRequirements{Limits: spec.Overhead}, validateContainerResourceName)
+	ValidateOverhead(at.Child("overhead"), spec.Overhead)
 }
 
 // validateResourceClaims returns the names that containers can refer to.
@@ -93,18 +93,4 @@ func validateResourceClaims(at check.Field, claims []corev1.PodResourceClaim) ma
 		}
 	}
 	return names
-}
-
-// optional checks the format of a value, if there is one.
-func optional(at check.Field, value string, format func(string) []string) {
-	if value != "" {
-		at.Format(value, format)
-	}
-}
-
-// required wants a value, and checks its format.
-func required(at check.Field, value string, format func(string) []string) {
-	if at.Present(value) {
-		at.Format(value, format)
-	}
 }

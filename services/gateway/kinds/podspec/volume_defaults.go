@@ -28,11 +28,15 @@ func defaultVolume(v *corev1.VolumeSource) {
 		fill(&s.PullPolicy, pullPolicy(s.Reference))
 	}
 	if s := v.Ephemeral; s != nil && s.VolumeClaimTemplate != nil {
-		claim := &s.VolumeClaimTemplate.Spec
-		fillPointer(&claim.VolumeMode, corev1.PersistentVolumeFilesystem)
-		RoundUp(claim.Resources.Limits, claim.Resources.Requests)
+		DefaultClaimSpec(&s.VolumeClaimTemplate.Spec)
 	}
 	defaultStorageSystem(v)
+}
+
+// DefaultClaimSpec fills in what a claim to a volume leaves out.
+func DefaultClaimSpec(claim *corev1.PersistentVolumeClaimSpec) {
+	fillPointer(&claim.VolumeMode, corev1.PersistentVolumeFilesystem)
+	RoundUp(claim.Resources.Limits, claim.Resources.Requests)
 }
 
 func defaultProjected(volume *corev1.ProjectedVolumeSource) {

@@ -20,7 +20,7 @@ func validateVolumes(at check.Field, volumes []corev1.Volume, podName string) ma
 		at := at.Index(i)
 		if at.Passes(func() {
 			validateVolumeSource(at, &volume.VolumeSource)
-			required(at.Child("name"), volume.Name, validation.IsDNS1123Label)
+			at.Child("name").Needs(volume.Name, validation.IsDNS1123Label)
 			if _, taken := valid[volume.Name]; taken {
 				at.Child("name").Duplicate(volume.Name)
 			}
@@ -128,7 +128,7 @@ func validateKeyFiles(at check.Field, items []corev1.KeyToPath) {
 	for i, item := range items {
 		at := at.Index(i)
 		at.Child("key").Present(item.Key)
-		required(at.Child("path"), item.Path, fileInVolume)
+		at.Child("path").Needs(item.Path, fileInVolume)
 		validateMode(at.Child("mode"), item.Mode)
 	}
 }

@@ -3,7 +3,6 @@ package podspec
 import (
 	"iter"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -72,27 +71,7 @@ func hooks(c *corev1.Container) iter.Seq2[string, *corev1.LifecycleHandler] {
 
 func present[V any](fields map[string]*V) iter.Seq2[string, *V] {
 	maps.DeleteFunc(fields, func(_ string, value *V) bool { return value == nil })
-	return sorted(fields)
-}
-
-// sorted yields a map's entries by key, so that faults always come in one order.
-func sorted[K ~string, V any](entries map[K]V) iter.Seq2[K, V] {
-	return func(yield func(K, V) bool) {
-		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			if !yield(key, entries[key]) {
-				return
-			}
-		}
-	}
-}
-
-// forbid refuses each of the named fields that is set.
-func forbid(at check.Field, reason string, set map[string]bool) {
-	for name, isSet := range sorted(set) {
-		if isSet {
-			at.Child(name).Forbidden(reason)
-		}
-	}
+	return check.Sorted(fields)
 }
 
 // choice checks fields of which only one may be set.
