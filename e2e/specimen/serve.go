@@ -29,7 +29,11 @@ func serve(args []string) error {
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM)
-	time.Sleep(*warmUp)
+	select {
+	case <-time.After(*warmUp):
+	case <-signals:
+		return nil
+	}
 
 	server := &http.Server{Handler: routes(*greeting + pod), ReadHeaderTimeout: time.Minute}
 	listener, err := net.Listen("tcp", ":8080")
