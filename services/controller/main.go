@@ -5,8 +5,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"path/filepath"
 
 	"wherry.dev/wherry/services/controller/deployment"
@@ -17,17 +15,19 @@ import (
 	"wherry.dev/wherry/services/controller/namespace"
 	"wherry.dev/wherry/services/controller/node"
 	"wherry.dev/wherry/services/controller/replicaset"
+	"wherry.dev/wherry/services/internal/feed"
+	"wherry.dev/wherry/services/internal/pki"
 	"wherry.dev/wherry/services/internal/reconcile"
 	"wherry.dev/wherry/services/internal/service"
 )
 
 func main() {
 	service.Main("controller", func(ctx context.Context) error {
-		rootCA, err := os.ReadFile(filepath.Join(service.Credentials(), "ca.crt"))
+		rootCA, err := pki.ReadCredential(filepath.Join(service.Credentials(), pki.CAFile))
 		if err != nil {
-			return fmt.Errorf("reading the cluster's CA certificate, which the init service writes: %w", err)
+			return err
 		}
-		return reconcile.Service{View: "controller", Lease: reconcile.ControllerLease, Controllers: controllers(string(rootCA))}.Serve(ctx)
+		return reconcile.Service{View: feed.ControllerView, Lease: reconcile.ControllerLease, Controllers: controllers(string(rootCA))}.Serve(ctx)
 	})
 }
 

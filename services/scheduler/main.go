@@ -3,12 +3,13 @@
 package main
 
 import (
+	"wherry.dev/wherry/services/internal/feed"
 	"wherry.dev/wherry/services/internal/reconcile"
 	"wherry.dev/wherry/services/internal/service"
 )
 
 func main() {
 	service.Main("scheduler", reconcile.Service{
-		View: "scheduler", Lease: reconcile.SchedulerLease, Controllers: []reconcile.Controller{newScheduler()},
+		View: feed.SchedulerView, Lease: reconcile.SchedulerLease, Controllers: []reconcile.Controller{newScheduler()},
 	}.Serve)
 }

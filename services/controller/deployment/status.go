@@ -13,8 +13,12 @@ import (
 // report brings the status and revision of next, a copy of the Deployment, up to date.
 func (r *rollout) report(next *appsv1.Deployment, now time.Time) {
 	status := appsv1.DeploymentStatus{
-		ObservedGeneration: next.Generation, CollisionCount: next.Status.CollisionCount,
+		ObservedGeneration: next.Status.ObservedGeneration, CollisionCount: next.Status.CollisionCount,
 		Conditions: next.Status.Conditions, TerminatingReplicas: new(int32),
+	}
+	// Counts from before an earlier move could make a rollout that has just been undone look finished.
+	if r.settled() {
+		status.ObservedGeneration = next.Generation
 	}
 	for _, s := range r.all() {
 		status.Replicas += s.Status.Replicas

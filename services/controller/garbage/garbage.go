@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -21,12 +20,12 @@ import (
 var Collector = reconcile.Controller{Name: "garbage-collector", Keys: keys, Plan: plan}
 
 func keys(s *cache.State, c cache.Change) (keys []cache.Ref) {
-	replaced := c.Before != nil && (c.After == nil || c.After.GetUID() != c.Before.GetUID())
-	if replaced {
+	if c.Before != nil && (c.After == nil || c.After.GetUID() != c.Before.GetUID()) {
 		keys = s.Dependents(c.Before.GetUID())
 	}
 	if c.After != nil {
-		if held(c.After) || len(c.After.GetOwnerReferences()) > 0 && (c.Before == nil || replaced || !sameOwners(c.Before, c.After)) {
+		// Owners that are the same as before count too: a new snapshot may have brought their kind.
+		if held(c.After) || len(c.After.GetOwnerReferences()) > 0 {
 			keys = append(keys, c.Ref)
 		}
 		if heldBy(c.After, metav1.FinalizerDeleteDependents) {
@@ -44,10 +43,6 @@ func keys(s *cache.State, c cache.Change) (keys []cache.Ref) {
 		}
 	}
 	return keys
-}
-
-func sameOwners(a, b cache.Object) bool {
-	return equality.Semantic.DeepEqual(a.GetOwnerReferences(), b.GetOwnerReferences())
 }
 
 func plan(s *cache.State, key cache.Ref, _ time.Time) (plan reconcile.Plan) {

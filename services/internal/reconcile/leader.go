@@ -12,6 +12,7 @@ import (
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
+	"wherry.dev/wherry/services/internal/service"
 )
 
 // The Leases, in kube-system, that the replicas of each service compete for.
@@ -63,6 +64,8 @@ func (s Service) Run(ctx context.Context, gateway *client.Client, holder string)
 			return
 		}
 		slog.Warn("the term is over", "lease", s.Lease, "term", term, "reason", err)
+		// A write that always fails must not turn into a flood of terms.
+		service.Pause(ctx, campaignEvery)
 	}
 }
 

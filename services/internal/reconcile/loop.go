@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -119,15 +120,7 @@ func (l *loop) carryOut(ctx context.Context, key cache.Ref, steps []Step, cause 
 	if len(steps) == 0 {
 		return true, nil
 	}
-	transactions := make([][]client.Write, len(steps))
-	for i, step := range steps {
-		for _, write := range step.Writes {
-			if write.Cause == (cache.Stamp{}) {
-				write.Cause = cause
-			}
-			transactions[i] = append(transactions[i], write)
-		}
-	}
+	transactions := stamped(steps, cause)
 	outcomes, err := l.gateway.Commit(ctx, l.term, transactions...)
 	if err != nil {
 		return false, err
@@ -152,6 +145,17 @@ func (l *loop) carryOut(ctx context.Context, key cache.Ref, steps []Step, cause 
 		return false, err
 	}
 	return accepted, l.cache.Reach(ctx, reached)
+}
+
+// stamped returns the steps' transactions, with cause on each write that names none itself.
+func stamped(steps []Step, cause cache.Stamp) [][]client.Write {
+	transactions := make([][]client.Write, len(steps))
+	for i, step := range steps {
+		for _, write := range step.Writes {
+			transactions[i] = append(transactions[i], write.Because(cmp.Or(write.Cause, cause)))
+		}
+	}
+	return transactions
 }
 
 func (l *loop) log(key cache.Ref, writes []client.Write, outcome client.Outcome) {
