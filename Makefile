@@ -69,6 +69,6 @@ $(eval $(call tool,docker-compose,compose,$(COMPOSE)/cmd,-X $(COMPOSE)/internal.
 $(eval $(call tool,nats-server,nats,github.com/nats-io/nats-server/v2))
 $(eval $(call tool,golangci-lint,lint,github.com/golangci/golangci-lint/v2/cmd/golangci-lint))
 $(eval $(call tool,gotestsum,gotestsum,gotest.tools/gotestsum))
-$(eval $(call tool,buf,proto,github.com/bufbuild/buf/cmd/buf))
+$(eval $(call tool,buf,buf,github.com/bufbuild/buf/cmd/buf))
 $(eval $(call tool,protoc-gen-go,proto,google.golang.org/protobuf/cmd/protoc-gen-go))
 $(eval $(call tool,protoc-gen-go-grpc,proto,google.golang.org/grpc/cmd/protoc-gen-go-grpc))

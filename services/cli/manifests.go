@@ -7,6 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // manifests is the body of one apply: several files as one stream of documents.
@@ -33,7 +36,12 @@ func readManifests(paths []string, stdin io.Reader) (*manifests, error) {
 			if err != nil {
 				return nil, err
 			}
-			m.add(file, content)
+			// A byte-order mark speaks only for its own file, so it is acted on before they are joined.
+			text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), bytes.TrimPrefix(content, []byte("\ufeff")))
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", file, err)
+			}
+			m.add(file, text)
 		}
 	}
 	return m, nil
@@ -44,7 +52,7 @@ func (m *manifests) add(name string, content []byte) {
 		m.body.WriteString("\n---\n")
 	}
 	m.starts = append(m.starts, fmt.Sprintf("%s from line %d", name, bytes.Count(m.body.Bytes(), []byte("\n"))+1))
-	m.body.Write(bytes.TrimPrefix(content, []byte("\ufeff")))
+	m.body.Write(content)
 }
 
 // manifestFiles returns path itself, or the manifests directly in it if it is a directory.
