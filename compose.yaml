@@ -143,6 +143,8 @@ services:
     environment:
       <<: *logs
       WHERRY_NODES: *nodes
+      WHERRY_HISTORY_AGE:
+      WHERRY_HISTORY_SIZE:
     networks: [default, store]
     ports: ["127.0.0.1:${WHERRY_API_PORT:-6443}:6443"]
     tmpfs: ["/tmp:mode=1777"]

@@ -72,5 +72,5 @@ func TestALocalImageRunsWhenItsPullFails(t *testing.T) {
 	if policy := u.Pod("app").Spec.Containers[0].ImagePullPolicy; policy != corev1.PullAlways {
 		t.Errorf("the pull policy is %s, so no pull was tried", policy)
 	}
-	u.AwaitEvents("could not be pulled")
+	u.AwaitEvents("is used because the pull failed")
 }

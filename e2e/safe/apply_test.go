@@ -117,7 +117,7 @@ func TestATakenHostPortIsReportedAndOpenedOnceItIsFree(t *testing.T) {
 	if answer.Code != http.StatusGatewayTimeout {
 		t.Errorf("want 504, got %+v", answer)
 	}
-	u.Expect(answer.Body, fmt.Sprint(port), "WHERRY_HOST_ADDRESS")
+	u.Expect(answer.Body, fmt.Sprint(port), "is taken: stop the program that listens there")
 
 	u.Check(squatter.Close())
 	u.Deploy(file)
