@@ -97,4 +97,9 @@ func (k *Kind) GroupResource() schema.GroupResource {
 }
 
 // Resource returns the name that store keys and the feed use: "pods", "deployments.apps".
-func (k *Kind) Resource() string { return k.GroupResource().String() }
+func (k *Kind) Resource() string {
+	if k.Stored != nil {
+		return k.Stored.Resource()
+	}
+	return k.GroupResource().String()
+}

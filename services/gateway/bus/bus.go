@@ -1,0 +1,89 @@
+// Package bus is the gateway's side of NATS: it publishes views, exchanges news with the other
+// gateways, and tells the server who may subscribe to what. Any message may be lost.
+package bus
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+
+	"wherry.dev/wherry/services/internal/feed"
+)
+
+const (
+	user        = "gateway"
+	newsSubject = "gateways.news"
+)
+
+// Config says where NATS is and how to speak for it.
+type Config struct {
+	URL, Password string
+	// IssuerSeed is the account key whose permissions the server accepts.
+	IssuerSeed []byte
+}
+
+// News is what one gateway tells the others.
+type News struct {
+	// Reporter is the service that has acted as far as Revision. If it is empty, the gateway has
+	// committed that revision.
+	Reporter string `json:"reporter,omitempty"`
+	Revision int64  `json:"revision"`
+}
+
+// Bus is safe for concurrent use, and reconnects by itself.
+type Bus struct {
+	conn   *nats.Conn
+	issuer nkeys.KeyPair
+	seed   []byte
+}
+
+// Connect returns at once, whether or not the server is there. hear gets the other gateways' news.
+func Connect(config Config, hear func(News)) (*Bus, error) {
+	issuer, err := nkeys.FromSeed(config.IssuerSeed)
+	if err != nil {
+		return nil, fmt.Errorf("reading the key that signs NATS permissions: %w", err)
+	}
+	connected := func(*nats.Conn) { slog.Info("connected to NATS") }
+	conn, err := feed.Connect(config.URL, nats.UserInfo(user, config.Password), nats.NoEcho(),
+		nats.ConnectHandler(connected), nats.ReconnectHandler(connected),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				slog.Warn("lost NATS; changes go over gRPC until it is back", "error", err)
+			}
+		}))
+	if err != nil {
+		return nil, fmt.Errorf("connecting to NATS_URL: %w", err)
+	}
+	b := &Bus{conn, issuer, config.IssuerSeed}
+	_, calloutErr := conn.QueueSubscribe(calloutSubject, user, b.admit)
+	_, newsErr := conn.Subscribe(newsSubject, func(message *nats.Msg) {
+		var news News
+		if json.Unmarshal(message.Data, &news) == nil {
+			hear(news)
+		}
+	})
+	if err := errors.Join(calloutErr, newsErr); err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("subscribing on NATS: %w", err)
+	}
+	return b, nil
+}
+
+// Close ends the connection.
+func (b *Bus) Close() { b.conn.Close() }
+
+// Connected reports whether the server is there.
+func (b *Bus) Connected() bool { return b.conn.IsConnected() }
+
+// Publish sends a message if the server is there. Its readers notice a loss, and mend it.
+func (b *Bus) Publish(subject string, message []byte) { _ = b.conn.Publish(subject, message) }
+
+// Tell sends news to the other gateways.
+func (b *Bus) Tell(news News) {
+	message, _ := json.Marshal(news) // A string and a number always encode.
+	b.Publish(newsSubject, message)
+}

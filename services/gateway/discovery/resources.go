@@ -1,0 +1,142 @@
+package discovery
+
+import (
+	"slices"
+	"strings"
+
+	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"wherry.dev/wherry/services/gateway/kinds"
+)
+
+// subresource is something below an object's path.
+type subresource struct {
+	name  string
+	verbs []string
+	kind  schema.GroupVersionKind
+	// body is what is sent and received, or nil for a stream of bytes.
+	body runtime.Object
+}
+
+func subresourcesOf(kind *kinds.Kind) []subresource {
+	var all []subresource
+	for _, name := range slices.Sorted(slices.Values(kind.Subresources)) {
+		s := subresource{name, []string{"get", "patch", "update"}, kind.GroupVersionKind, kind.New()}
+		switch name {
+		case "scale":
+			s.kind, s.body = autoscalingv1.SchemeGroupVersion.WithKind("Scale"), &autoscalingv1.Scale{}
+		case "binding":
+			s.verbs, s.kind, s.body = []string{"create"}, corev1.SchemeGroupVersion.WithKind("Binding"), &corev1.Binding{}
+		case "finalize":
+			s.verbs = []string{"update"}
+		case "log":
+			s.verbs, s.body = []string{"get"}, nil
+		case "exec":
+			s.verbs, s.kind, s.body = []string{"create", "get"}, corev1.SchemeGroupVersion.WithKind("PodExecOptions"), nil
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+func verbsOf(kind *kinds.Kind) []string {
+	if kind.Resource() == "namespaces" {
+		return []string{"create", "delete", "get", "list", "patch", "update", "watch"}
+	}
+	return []string{"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"}
+}
+
+func typeMeta(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
+
+func coreVersions(core []group) metav1.APIVersions {
+	list := metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, ServerAddressByClientCIDRs: []metav1.ServerAddressByClientCIDR{}}
+	for _, g := range core {
+		for _, gv := range g.versions {
+			list.Versions = append(list.Versions, gv.Version)
+		}
+	}
+	return list
+}
+
+func groupList(groups []group) metav1.APIGroupList {
+	list := metav1.APIGroupList{TypeMeta: typeMeta("APIGroupList"), Groups: []metav1.APIGroup{}}
+	for _, g := range groups {
+		item := g.legacy()
+		item.TypeMeta = metav1.TypeMeta{}
+		list.Groups = append(list.Groups, item)
+	}
+	return list
+}
+
+func (g group) legacy() metav1.APIGroup {
+	item := metav1.APIGroup{TypeMeta: typeMeta("APIGroup"), Name: g.name}
+	for _, gv := range g.versions {
+		item.Versions = append(item.Versions, metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version})
+	}
+	item.PreferredVersion = item.Versions[0]
+	return item
+}
+
+func (gv groupVersion) legacy() metav1.APIResourceList {
+	list := metav1.APIResourceList{TypeMeta: typeMeta("APIResourceList"), GroupVersion: gv.String()}
+	for _, kind := range gv.kinds {
+		list.APIResources = append(list.APIResources, metav1.APIResource{
+			Name: kind.Plural, SingularName: strings.ToLower(kind.Kind), Namespaced: kind.Namespaced, Kind: kind.Kind,
+			Verbs: verbsOf(kind), ShortNames: kind.ShortNames, Categories: kind.Categories,
+		})
+		for _, s := range subresourcesOf(kind) {
+			resource := metav1.APIResource{Name: kind.Plural + "/" + s.name, Namespaced: kind.Namespaced, Kind: s.kind.Kind, Verbs: s.verbs}
+			if s.kind.GroupVersion() != gv.GroupVersion {
+				resource.Group, resource.Version = s.kind.Group, s.kind.Version
+			}
+			list.APIResources = append(list.APIResources, resource)
+		}
+	}
+	return list
+}
+
+// aggregated is the form of discovery that lists every resource of some groups in one answer.
+func aggregated(groups []group) form {
+	f := asJSON(func() apidiscoveryv2.APIGroupDiscoveryList {
+		list := apidiscoveryv2.APIGroupDiscoveryList{
+			TypeMeta: metav1.TypeMeta{APIVersion: apidiscoveryv2.SchemeGroupVersion.String(), Kind: "APIGroupDiscoveryList"},
+			Items:    []apidiscoveryv2.APIGroupDiscovery{},
+		}
+		for _, g := range groups {
+			item := apidiscoveryv2.APIGroupDiscovery{ObjectMeta: metav1.ObjectMeta{Name: g.name}}
+			for _, gv := range g.versions {
+				item.Versions = append(item.Versions, gv.aggregated())
+			}
+			list.Items = append(list.Items, item)
+		}
+		return list
+	})
+	f.contentType += ";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+	return f
+}
+
+func (gv groupVersion) aggregated() apidiscoveryv2.APIVersionDiscovery {
+	version := apidiscoveryv2.APIVersionDiscovery{Version: gv.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent}
+	for _, kind := range gv.kinds {
+		resource := apidiscoveryv2.APIResourceDiscovery{
+			Resource: kind.Plural, SingularResource: strings.ToLower(kind.Kind), Scope: apidiscoveryv2.ScopeCluster,
+			ResponseKind: new(metav1.GroupVersionKind(kind.GroupVersionKind)),
+			Verbs:        verbsOf(kind), ShortNames: kind.ShortNames, Categories: kind.Categories,
+		}
+		if kind.Namespaced {
+			resource.Scope = apidiscoveryv2.ScopeNamespace
+		}
+		for _, s := range subresourcesOf(kind) {
+			resource.Subresources = append(resource.Subresources, apidiscoveryv2.APISubresourceDiscovery{
+				Subresource: s.name, ResponseKind: new(metav1.GroupVersionKind(s.kind)), Verbs: s.verbs,
+			})
+		}
+		version.Resources = append(version.Resources, resource)
+	}
+	return version
+}

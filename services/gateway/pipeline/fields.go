@@ -1,0 +1,79 @@
+package pipeline
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/client-go/applyconfigurations"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"wherry.dev/wherry/services/gateway/kinds"
+)
+
+// tracker keeps the managedFields of one subresource of one kind.
+type tracker struct {
+	*managedfields.FieldManager
+	types managedfields.TypeConverter
+}
+
+type trackerKey struct {
+	kind        *kinds.Kind
+	subresource string
+}
+
+var trackers sync.Map
+
+func trackerFor(target Target) *tracker {
+	key := trackerKey{target.Kind, target.Subresource}
+	known, ok := trackers.Load(key)
+	if !ok {
+		known, _ = trackers.LoadOrStore(key, newTracker(target.Kind, target.Subresource))
+	}
+	t, _ := known.(*tracker)
+	return t
+}
+
+func newTracker(kind *kinds.Kind, subresource string) *tracker {
+	objects := versionsOf(kind)
+	// client-go has the merge schema of every stored kind, but not of Scale, which has no lists.
+	types := managedfields.NewDeducedTypeConverter()
+	if kind != ScaleKind {
+		scheme := runtime.NewScheme()
+		for _, version := range objects {
+			scheme.AddKnownTypeWithName(version.GroupVersionKind, version.New())
+		}
+		types = applyconfigurations.NewTypeConverter(scheme)
+	}
+	// Nobody comes to own what their write could not change.
+	ignored := fieldpath.NewSet()
+	switch {
+	case subresource == "status":
+		ignored.Insert(fieldpath.MakePathOrDie("spec"))
+	case subresource == "scale", slices.Contains(kind.Subresources, "status"):
+		ignored.Insert(fieldpath.MakePathOrDie("status"))
+	}
+	filters := map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(kind.GroupVersion().String()): fieldpath.NewExcludeSetFilter(ignored)}
+	// The only error is for a nil type converter.
+	manager, _ := managedfields.NewDefaultFieldManager(types, objects, objects, objects, kind.GroupVersionKind, kind.GroupVersion(), subresource, filters)
+	return &tracker{manager, types}
+}
+
+// trackUpdate gives target's manager the fields in which object differs from current.
+func trackUpdate(target Target, current, object kinds.Object) kinds.Object {
+	tracked, _ := trackerFor(target).UpdateNoErrors(current, object, target.Manager).(kinds.Object)
+	return tracked
+}
+
+// sameOwnership reports whether the same managers own the same fields, whenever they took them.
+func sameOwnership(a, b []metav1.ManagedFieldsEntry) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(x metav1.ManagedFieldsEntry) bool {
+		return !slices.ContainsFunc(b, func(y metav1.ManagedFieldsEntry) bool {
+			return x.Manager == y.Manager && x.Operation == y.Operation && x.Subresource == y.Subresource &&
+				x.APIVersion == y.APIVersion && bytes.Equal(x.FieldsV1.GetRawBytes(), y.FieldsV1.GetRawBytes())
+		})
+	})
+}

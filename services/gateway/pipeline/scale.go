@@ -1,0 +1,88 @@
+package pipeline
+
+import (
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"wherry.dev/wherry/services/gateway/kinds"
+)
+
+// ScaleKind is what the scale subresource reads and writes. It is never stored.
+var ScaleKind = &kinds.Kind{
+	GroupVersionKind: autoscalingv1.SchemeGroupVersion.WithKind("Scale"),
+	New: func() kinds.Object {
+		return &autoscalingv1.Scale{TypeMeta: metav1.TypeMeta{APIVersion: "autoscaling/v1", Kind: "Scale"}}
+	},
+	Default: func(kinds.Object) {},
+}
+
+// BodyKind returns the kind of object that a write to the target carries.
+func (t Target) BodyKind() *kinds.Kind {
+	switch t.Subresource {
+	case "scale":
+		return ScaleKind
+	case "binding":
+		return bindingKind
+	}
+	return t.Kind
+}
+
+// ScaleOf returns an object's scale subresource.
+func ScaleOf(kind *kinds.Kind, object kinds.Object) (*autoscalingv1.Scale, error) {
+	scale, err := kind.Scale(object)
+	if err != nil {
+		return nil, asStatus(err)
+	}
+	scale.SetGroupVersionKind(ScaleKind.GroupVersionKind)
+	return scale, nil
+}
+
+// scale lets change edit old's Scale, and writes the replicas, and who owns them, back to it.
+func (tx *Tx) scale(target Target, old kinds.Object, change edit) (Result, error) {
+	current, err := ScaleOf(target.Kind, old)
+	if err != nil {
+		return Result{}, err
+	}
+	version := target.Kind.GroupVersion()
+	owners := managedfields.NewScaleHandler(old.GetManagedFields(), version,
+		managedfields.ResourcePathMappings{version.String(): fieldpath.MakePathOrDie("spec", "replicas")})
+	if current.ManagedFields, err = owners.ToSubresource(); err != nil {
+		return Result{}, err
+	}
+	asScale := target
+	asScale.Kind = ScaleKind
+	edited, err := change(asScale, current)
+	if err != nil {
+		return Result{}, err
+	}
+	wanted, _ := edited.(*autoscalingv1.Scale)
+	if faults := apivalidation.ValidateNonnegativeField(int64(wanted.Spec.Replicas), field.NewPath("spec", "replicas")); len(faults) > 0 {
+		return Result{}, apierrors.NewInvalid(ScaleKind.GroupKind(), target.Name, faults)
+	}
+	if err := checkVersion(target, wanted, old); err != nil {
+		return Result{}, err
+	}
+
+	object := clone(old)
+	target.Kind.SetReplicas(object, wanted.Spec.Replicas)
+	managers, err := owners.ToParent(wanted.ManagedFields)
+	if err != nil {
+		return Result{}, err
+	}
+	object.SetManagedFields(managers)
+	target.Subresource = ""
+	result, err := tx.update(target, object, old)
+	if err != nil {
+		return Result{}, err
+	}
+	scaled, err := ScaleOf(target.Kind, result.Object)
+	if err != nil {
+		return Result{}, err
+	}
+	return tx.result(target, scaled, result.Action), nil
+}

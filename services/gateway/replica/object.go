@@ -1,0 +1,146 @@
+package replica
+
+import (
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"wherry.dev/wherry/services/gateway/codec"
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/store"
+)
+
+// Root is what every object's key starts with.
+const Root = "/registry/"
+
+// Prefix returns what the keys of a resource start with, within a namespace if one is given.
+func Prefix(resource, namespace string) string {
+	if namespace == "" {
+		return Root + resource + "/"
+	}
+	return Root + resource + "/" + namespace + "/"
+}
+
+// Key returns where an object is stored.
+func Key(resource, namespace, name string) string { return Prefix(resource, namespace) + name }
+
+// SplitKey undoes Key.
+func SplitKey(key string) (resource, namespace, name string) {
+	resource, rest, _ := strings.Cut(strings.TrimPrefix(key, Root), "/")
+	if namespace, name, namespaced := strings.Cut(rest, "/"); namespaced {
+		return resource, namespace, name
+	}
+	return resource, "", rest
+}
+
+// Object is one version of a stored object, still encoded. It never changes.
+type Object struct {
+	store.Record
+	attributes atomic.Pointer[Attributes]
+}
+
+// Attributes are what is asked about objects too often to decode them each time.
+type Attributes struct {
+	Labels labels.Set
+	Fields fields.Set
+	Claims []string
+	// kind is the one that they were read as: each version of a resource has its own fields.
+	kind *kinds.Kind
+}
+
+// Decode returns a copy of the object that the caller may change.
+func (o *Object) Decode(kind *kinds.Kind) (kinds.Object, error) {
+	return codec.FromBody(kind, o.Body, o.Revision)
+}
+
+// Attributes decodes the object the first time that they are needed.
+func (o *Object) Attributes(kind *kinds.Kind) (*Attributes, error) {
+	if known := o.attributes.Load(); known != nil && known.kind == kind {
+		return known, nil
+	}
+	object, err := o.Decode(kind)
+	if err != nil {
+		return nil, err
+	}
+	attributes := &Attributes{Labels: object.GetLabels(), Fields: SelectableFields(kind, object), kind: kind}
+	if kind.Claims != nil {
+		attributes.Claims = kind.Claims(object)
+	}
+	o.attributes.Store(attributes)
+	return attributes, nil
+}
+
+// SelectableFields returns every field of an object that a selector may test.
+func SelectableFields(kind *kinds.Kind, object kinds.Object) fields.Set {
+	set := fields.Set{"metadata.name": object.GetName(), "metadata.namespace": object.GetNamespace()}
+	maps.Copy(set, kind.Fields(object))
+	return set
+}
+
+// Selection picks objects of one kind. A nil selector picks all.
+type Selection struct {
+	Kind      *kinds.Kind
+	Namespace string
+	Labels    labels.Selector
+	Fields    fields.Selector
+}
+
+func (s Selection) prefix() string { return Prefix(s.Kind.Resource(), s.Namespace) }
+
+// Selective reports whether the selection looks at more than the namespace.
+func (s Selection) Selective() bool {
+	return s.Labels != nil && !s.Labels.Empty() || s.Fields != nil && !s.Fields.Empty()
+}
+
+// Matches reports whether object, which may be nil, is selected.
+func (s Selection) Matches(object *Object) (bool, error) {
+	if object == nil || !strings.HasPrefix(object.Key, s.prefix()) {
+		return false, nil
+	}
+	if !s.Selective() {
+		return true, nil
+	}
+	attributes, err := object.Attributes(s.Kind)
+	if err != nil {
+		return false, err
+	}
+	return (s.Labels == nil || s.Labels.Matches(attributes.Labels)) && (s.Fields == nil || s.Fields.Matches(attributes.Fields)), nil
+}
+
+// Event is one change, with the object on both sides of it.
+type Event struct {
+	store.Change
+	Resource string
+	// Before is nil for a creation, and After for a deletion.
+	Before, After *Object
+
+	encodings sync.Map
+}
+
+func newEvent(change store.Change) *Event {
+	event := &Event{Change: change}
+	event.Resource, _, _ = SplitKey(change.Key)
+	if change.PrevRevision != 0 {
+		event.Before = &Object{Record: store.Record{Key: change.Key, Revision: change.PrevRevision, Body: change.PrevBody}}
+	}
+	if !change.Deleted {
+		event.After = &Object{Record: change.Record}
+	}
+	return event
+}
+
+// Encoded returns what encode does, and calls it once for all the watchers who want one form.
+func (e *Event) Encoded(form string, encode func() ([]byte, error)) ([]byte, error) {
+	once, ok := e.encodings.Load(form)
+	if !ok {
+		once, _ = e.encodings.LoadOrStore(form, sync.OnceValues(encode))
+	}
+	shared, _ := once.(func() ([]byte, error))
+	return shared()
+}
+
+func (e *Event) size() int { return len(e.Body) + len(e.PrevBody) }

@@ -1,0 +1,59 @@
+package rest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"wherry.dev/wherry/services/gateway/codec"
+	"wherry.dev/wherry/services/gateway/pipeline"
+)
+
+// readBody reads a body of at most limit bytes, which is a whole number of MiB.
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	tooLarge := func() error {
+		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d (%d MiB)", limit, limit>>20))
+	}
+	if r.ContentLength > limit {
+		return nil, tooLarge()
+	}
+	var body bytes.Buffer
+	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge()
+	}
+	if err != nil {
+		return nil, apierrors.NewBadRequest("the body could not be read: " + err.Error())
+	}
+	return body.Bytes(), nil
+}
+
+// typedBody reads a body whose Content-Type is one of those accepted. With none, it is fallback.
+func typedBody[T ~string](c *call, fallback T, accepted ...T) (T, []byte, error) {
+	media := fallback
+	if header := c.r.Header.Get("Content-Type"); header != "" {
+		parsed, _, _ := mime.ParseMediaType(header)
+		media = T(parsed)
+	}
+	if !slices.Contains(accepted, media) {
+		names := make([]string, len(accepted))
+		for i, name := range accepted {
+			names[i] = string(name)
+		}
+		return "", nil, failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType, fmt.Sprintf(
+			"the body of the request was in an unknown format (Content-Type %q) - accepted media types include: %s", media, strings.Join(names, ", ")))
+	}
+	body, err := readBody(c.w, c.r, pipeline.MaxObjectBytes)
+	return media, body, err
+}
+
+func (c *call) body() (codec.Media, []byte, error) {
+	return typedBody(c, codec.JSON, codec.JSON, codec.YAML, codec.Protobuf)
+}

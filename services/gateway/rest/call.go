@@ -1,0 +1,105 @@
+package rest
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	internalscheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"wherry.dev/wherry/services/gateway/auth"
+	"wherry.dev/wherry/services/gateway/pipeline"
+)
+
+// call is one request to a resource.
+type call struct {
+	*API
+	w      http.ResponseWriter
+	r      *http.Request
+	query  url.Values
+	user   auth.User
+	place  place
+	target pipeline.Target
+	form   form
+}
+
+func (a *API) resolve(w http.ResponseWriter, r *http.Request, user auth.User, where place) (*call, error) {
+	kind := a.Kinds.ByPath(where.GroupVersionResource)
+	target := pipeline.Target{Kind: kind, Namespace: where.namespace, Name: where.name, Subresource: where.subresource}
+	switch {
+	case kind == nil, !target.Served(), len(where.beyond) > 0:
+		return nil, errNoSuchPath
+	case !kind.Namespaced && where.namespace != "", kind.Namespaced && where.namespace == "" && where.name != "":
+		return nil, errNoSuchPath
+	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, apierrors.NewBadRequest("the query cannot be read: " + err.Error())
+	}
+	return &call{API: a, w: w, r: r, query: query, user: user, place: where, target: target}, nil
+}
+
+func (c *call) serve() (err error) {
+	if stream := c.stream(); stream != nil {
+		return stream()
+	}
+	verb := c.verb()
+	if verb == nil {
+		return wrongMethod(c.r)
+	}
+	if c.form, err = negotiate(c.r, c.target.BodyKind()); err != nil {
+		return err
+	}
+	return verb()
+}
+
+// verb returns what serves the request's method at its path, or nil.
+func (c *call) verb() func() error {
+	t, method := c.target, c.r.Method
+	if method == http.MethodHead {
+		method = http.MethodGet
+	}
+	var verbs map[string]func() error
+	switch {
+	case c.place.watch, t.Name == "" && t.Kind.Namespaced && t.Namespace == "":
+		verbs = map[string]func() error{http.MethodGet: c.list}
+	case t.Name == "" && t.Kind.Resource() == "namespaces":
+		verbs = map[string]func() error{http.MethodGet: c.list, http.MethodPost: c.create}
+	case t.Name == "":
+		verbs = map[string]func() error{http.MethodGet: c.list, http.MethodPost: c.create, http.MethodDelete: c.deleteCollection}
+	case t.Subresource == "":
+		verbs = map[string]func() error{http.MethodGet: c.get, http.MethodPut: c.update, http.MethodPatch: c.patch, http.MethodDelete: c.delete}
+	case t.Subresource == "binding":
+		verbs = map[string]func() error{http.MethodPost: c.bind}
+	case t.Subresource == "finalize":
+		verbs = map[string]func() error{http.MethodPut: c.update}
+	default:
+		verbs = map[string]func() error{http.MethodGet: c.get, http.MethodPut: c.update, http.MethodPatch: c.patch}
+	}
+	return verbs[method]
+}
+
+func (c *call) authorize(verb string) error {
+	t := c.target
+	return auth.Authorize(c.user, auth.Action{Verb: verb, Kind: t.Kind, Subresource: t.Subresource, Namespace: t.Namespace, Name: t.Name})
+}
+
+// options reads the query into one of the options types.
+func (c *call) options(into runtime.Object) error {
+	if err := internalscheme.ParameterCodec.DecodeParameters(c.query, metav1.SchemeGroupVersion, into); err != nil {
+		return apierrors.NewBadRequest(fmt.Sprintf("the query cannot be read: %v", err))
+	}
+	return nil
+}
+
+func invalidOptions(kind string, faults field.ErrorList) error {
+	if len(faults) == 0 {
+		return nil
+	}
+	return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: kind}, "", faults)
+}

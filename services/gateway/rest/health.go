@@ -1,0 +1,69 @@
+package rest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+)
+
+const (
+	plainText    = "text/plain; charset=utf-8"
+	checkTimeout = 2 * time.Second
+)
+
+type healthCheck struct {
+	name string
+	run  func(context.Context) error
+}
+
+// routeHealth adds the probes, which need no token. NATS is not among them: the gateway works without.
+func (a *API) routeHealth(router chi.Router) {
+	ping := healthCheck{"ping", func(context.Context) error { return nil }}
+	postgres := healthCheck{"postgres", a.Replica.Sync}
+	shutdown := healthCheck{"shutdown", func(context.Context) error {
+		if a.Draining.Err() != nil {
+			return errors.New("the gateway is shutting down")
+		}
+		return nil
+	}}
+	for probe, checks := range map[string][]healthCheck{"livez": {ping}, "healthz": {ping, postgres}, "readyz": {ping, postgres, shutdown}} {
+		router.Get("/"+probe, serveHealth(probe, checks))
+		for _, check := range checks {
+			router.Get("/"+probe+"/"+check.name, serveHealth(probe, []healthCheck{check}))
+		}
+	}
+}
+
+func serveHealth(probe string, checks []healthCheck) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), checkTimeout)
+		defer cancel()
+		var lines strings.Builder
+		healthy := true
+		for _, check := range checks {
+			switch {
+			case slices.Contains(r.URL.Query()["exclude"], check.name):
+				fmt.Fprintf(&lines, "[+]%s excluded: ok\n", check.name)
+			case check.run(ctx) == nil:
+				fmt.Fprintf(&lines, "[+]%s ok\n", check.name)
+			default:
+				fmt.Fprintf(&lines, "[-]%s failed: reason withheld\n", check.name)
+				healthy = false
+			}
+		}
+		switch {
+		case !healthy:
+			sendBytes(w, r, plainText, http.StatusInternalServerError, fmt.Appendf(nil, "%s%s check failed\n", &lines, probe))
+		case r.URL.Query().Has("verbose"):
+			sendBytes(w, r, plainText, http.StatusOK, fmt.Appendf(nil, "%s%s check passed\n", &lines, probe))
+		default:
+			sendBytes(w, r, plainText, http.StatusOK, []byte("ok"))
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"wherry.dev/wherry/services/gateway/readiness"
+	"wherry.dev/wherry/services/gateway/store"
+	"wherry.dev/wherry/services/internal/service"
+)
+
+const (
+	reconnectPause = 100 * time.Millisecond
+	// complainEvery is how often a long wait at start says what it is for.
+	complainEvery = 10 * time.Second
+	trimEvery     = 30 * time.Second
+)
+
+// openStore waits for Postgres, which starts at the same time as the gateway.
+func openStore(ctx context.Context, config store.Config) (*store.Store, error) {
+	for complained := time.Now(); ; {
+		opened, err := store.Open(ctx, config)
+		if !errors.Is(err, store.ErrUnavailable) {
+			return opened, err
+		}
+		if time.Since(complained) > complainEvery {
+			slog.Warn("waiting for Postgres", "error", err)
+			complained = time.Now()
+		}
+		if !service.Pause(ctx, reconnectPause) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (g *gateway) trim(ctx context.Context) {
+	for service.Pause(ctx, trimEvery) {
+		if err := g.pipeline.Store.Trim(ctx, g.Retention, time.Now()); err != nil && ctx.Err() == nil {
+			slog.Warn("the change log will be trimmed next time", "error", err)
+		}
+	}
+}
+
+func (g *gateway) announceUsable(ctx context.Context, started int64) error {
+	cluster := readiness.Cluster{Nodes: g.Nodes, Started: started, Connected: g.streams.Connected}
+	for g.Usable != nil && ctx.Err() == nil {
+		patience, cancel := context.WithTimeout(ctx, complainEvery)
+		missing, err := g.readiness.AwaitUsable(patience, cluster)
+		if err != nil {
+			<-patience.Done()
+		}
+		cancel()
+		if err == nil && len(missing) == 0 {
+			slog.Info("the cluster is usable")
+			return g.Usable()
+		}
+		if ctx.Err() == nil {
+			slog.Warn("the cluster is not usable yet", "missing", missing, "error", err)
+		}
+	}
+	return nil
+}

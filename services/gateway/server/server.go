@@ -1,0 +1,148 @@
+// Package server puts a gateway together from its parts, and runs it.
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"wherry.dev/wherry/services/gateway/auth"
+	"wherry.dev/wherry/services/gateway/bus"
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/pipeline"
+	"wherry.dev/wherry/services/gateway/readiness"
+	"wherry.dev/wherry/services/gateway/registry"
+	"wherry.dev/wherry/services/gateway/replica"
+	"wherry.dev/wherry/services/gateway/rest"
+	"wherry.dev/wherry/services/gateway/rpc"
+	"wherry.dev/wherry/services/gateway/store"
+	"wherry.dev/wherry/services/gateway/streams"
+	"wherry.dev/wherry/services/gateway/system"
+	"wherry.dev/wherry/services/gateway/views"
+)
+
+// drainTimeout is how long requests that are under way get to finish at shutdown.
+const drainTimeout = 5 * time.Second
+
+// gateway is the parts of one run.
+type gateway struct {
+	Config
+	secrets   secrets
+	pipeline  *pipeline.Pipeline
+	bus       *bus.Bus
+	readiness *readiness.Monitor
+	streams   *streams.Hub
+	keeper    *system.Keeper
+}
+
+// Run serves the API on one listener and gRPC on the other, until ctx ends.
+func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listener) (err error) {
+	g := &gateway{Config: config, streams: streams.NewHub()}
+	if g.secrets, err = readSecrets(config.Credentials); err != nil {
+		return err
+	}
+	database, err := openStore(ctx, store.Config{URL: config.DatabaseURL, Password: g.secrets.postgresPassword, WrappingKey: g.secrets.storageKey})
+	if err != nil {
+		return err
+	}
+	defer database.Close()
+	objects, err := replica.New(ctx, database)
+	if err != nil {
+		return err
+	}
+	g.pipeline = &pipeline.Pipeline{Store: database, Replica: objects, Kinds: registry.New(kinds.All)}
+	g.readiness = readiness.New(objects)
+	g.keeper = &system.Keeper{Pipeline: g.pipeline, Port: portOf(apiListener)}
+	if g.bus, err = bus.Connect(bus.Config{URL: config.NATSURL, Password: g.secrets.natsPassword, IssuerSeed: g.secrets.natsSeed}, g.hear); err != nil {
+		return err
+	}
+	defer g.bus.Close()
+
+	// The store and the replica outlive ctx, so that requests under way can finish.
+	core, stopCore := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stopCore()
+	running.Go(func() { database.Run(core, g.committed) })
+	running.Go(func() { objects.Run(core) })
+	if err := g.keeper.Ensure(ctx); err != nil {
+		return err
+	}
+	return g.serve(ctx, apiListener, rpcListener)
+}
+
+func (g *gateway) committed(changes []store.Change) {
+	g.pipeline.Replica.Absorb(changes)
+	g.bus.Tell(bus.News{Revision: changes[len(changes)-1].Revision})
+}
+
+func (g *gateway) hear(news bus.News) {
+	if news.Reporter == "" {
+		g.pipeline.Replica.Announce(news.Revision)
+	} else {
+		g.readiness.Report(news.Reporter, news.Revision)
+	}
+}
+
+func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listener) error {
+	group, ctx := errgroup.WithContext(ctx)
+	started := g.pipeline.Replica.Revision()
+	api, services := g.apiServer(ctx), g.rpcServer()
+	group.Go(func() error {
+		if err := api.ServeTLS(apiListener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("serving HTTPS: %w", err)
+		}
+		return nil
+	})
+	group.Go(func() error { return services.Serve(rpcListener) })
+	group.Go(func() error { g.keeper.Run(ctx); return nil })
+	group.Go(func() error { g.trim(ctx); return nil })
+	group.Go(func() error { return g.announceUsable(ctx, started) })
+	slog.Info("serving", "https", apiListener.Addr().String(), "grpc", rpcListener.Addr().String(), "revision", started)
+
+	<-ctx.Done()
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if api.Shutdown(draining) != nil {
+		_ = api.Close()
+	}
+	// The services' streams never end by themselves, and each service settles its own lost commits.
+	services.Stop()
+	return group.Wait()
+}
+
+func (g *gateway) apiServer(draining context.Context) *http.Server {
+	api := &rest.API{
+		Pipeline: g.pipeline, Authenticator: auth.NewAuthenticator(g.secrets.token),
+		Readiness: g.readiness, Streams: g.streams, Draining: draining,
+	}
+	return &http.Server{
+		Handler: api.Handler(), TLSConfig: g.secrets.tls.Clone(),
+		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 90 * time.Second,
+		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 1000},
+		// Most of these are port scans and clients that do not know the CA.
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+	}
+}
+
+func (g *gateway) rpcServer() *grpc.Server {
+	published := views.New(g.pipeline.Replica, g.pipeline.Kinds, rand.Text()[:10], g.bus.Publish)
+	return rpc.NewServer(g.secrets.tls,
+		&rpc.Objects{Pipeline: g.pipeline, Views: published},
+		&rpc.Feed{Views: published, Bus: g.bus, Readiness: g.readiness, ReachedAt: g.keeper.ReachedAt},
+		g.streams)
+}
+
+func portOf(listener net.Listener) int32 {
+	address, _ := listener.Addr().(*net.TCPAddr)
+	return int32(address.AddrPort().Port())
+}

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+// pending is a transaction on its way to the database.
+type pending struct {
+	Transaction
+	// sealed holds each write's body in its stored form.
+	sealed [][]byte
+	size   int
+	done   chan struct{}
+	first  int64
+	err    error
+}
+
+// batch is the transactions that share one commit.
+type batch struct {
+	id           int64
+	transactions []*pending
+}
+
+func newBatch(transactions []*pending) *batch {
+	return &batch{id: 1 + rand.Int64N(1<<62), transactions: transactions}
+}
+
+const commitBatch = `SELECT revision, time, outcomes FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
+	$12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)`
+
+// receipt is the database's answer to a batch.
+type receipt struct {
+	revision int64
+	time     time.Time
+	outcomes []int64
+}
+
+// refusals are the meanings of commit_batch's negative outcomes.
+var refusals = map[int64]error{-1: ErrGuardFailed, -2: ErrClaimTaken, -3: ErrOverLimit}
+
+// arguments lays the batch out as commit_batch takes it.
+func (b *batch) arguments(seen position) []any {
+	var (
+		tActor, gKey, gUntil, wKey, cName, nName          []string
+		tGuards, tWrites, tClaims, tCounters              []int
+		gRevision, wPrev, wCause, wOrigin, nDelta, nLimit []int64
+		wDeleted, wBrief, cTake                           []bool
+		wBody                                             [][]byte
+	)
+	guard := func(g Guard) {
+		gKey, gUntil, gRevision = append(gKey, g.key), append(gUntil, g.until), append(gRevision, g.revision)
+	}
+	for _, t := range b.transactions {
+		for _, g := range t.Guards {
+			guard(g)
+		}
+		for _, w := range t.Writes {
+			guard(At(w.Key, w.PrevRevision))
+			wKey, wPrev = append(wKey, w.Key), append(wPrev, w.PrevRevision)
+			wDeleted, wBrief = append(wDeleted, w.Deleted), append(wBrief, w.Brief)
+			wCause, wOrigin = append(wCause, w.Cause), append(wOrigin, w.Origin)
+		}
+		wBody = append(wBody, t.sealed...)
+		for _, name := range t.Take {
+			cName, cTake = append(cName, name), append(cTake, true)
+		}
+		for _, name := range t.Release {
+			cName, cTake = append(cName, name), append(cTake, false)
+		}
+		for _, c := range t.Counters {
+			nName, nDelta, nLimit = append(nName, c.Name), append(nDelta, c.Delta), append(nLimit, c.Limit)
+		}
+		tActor = append(tActor, t.Actor)
+		tGuards, tWrites = append(tGuards, len(gKey)), append(tWrites, len(wKey))
+		tClaims, tCounters = append(tClaims, len(cName)), append(tCounters, len(nName))
+	}
+	return []any{
+		b.id, seen.revision, seen.batch,
+		tActor, tGuards, tWrites, tClaims, tCounters,
+		gKey, gUntil, gRevision,
+		wKey, wPrev, wBody, wDeleted, wBrief, wCause, wOrigin,
+		cName, cTake,
+		nName, nDelta, nLimit,
+	}
+}
+
+// settle gives each transaction its outcome, and returns the changes as the log now has them.
+func (b *batch) settle(r receipt) []Change {
+	var changes []Change
+	for i, t := range b.transactions {
+		if t.err = refusals[r.outcomes[i]]; t.err != nil {
+			continue
+		}
+		t.first = r.outcomes[i]
+		for j, w := range t.Writes {
+			if w.Origin == OwnOrigin {
+				w.Origin = t.first
+			}
+			changes = append(changes, Change{
+				Record:      Record{Key: w.Key, Revision: t.first + int64(j), Origin: w.Origin, Body: w.Body},
+				Transaction: t.first, Time: r.time, Actor: t.Actor, Cause: w.Cause,
+				Deleted: w.Deleted, PrevRevision: w.PrevRevision, PrevBody: w.PrevBody,
+			})
+		}
+	}
+	return changes
+}

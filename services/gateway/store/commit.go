@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"wherry.dev/wherry/services/internal/service"
+)
+
+const (
+	// A batch takes no more transactions once it has this many, or this many bytes.
+	batchTransactions = 512
+	batchBytes        = 8 << 20
+	// A batch whose answer was lost is sent again every settlePause, for settleWithin.
+	settleWithin = 5 * time.Second
+	settlePause  = 100 * time.Millisecond
+)
+
+// Commit makes a transaction, and returns the revision of its first write. The others follow in
+// order. Once the transaction is on its way, ctx no longer stops it or the wait for its outcome.
+func (s *Store) Commit(ctx context.Context, transaction Transaction) (int64, error) {
+	if err := transaction.check(); err != nil {
+		return 0, err
+	}
+	p := &pending{Transaction: transaction, done: make(chan struct{})}
+	for _, write := range transaction.Writes {
+		p.sealed = append(p.sealed, s.keys.seal(write))
+		p.size += len(write.Body)
+	}
+	select {
+	case s.pending <- p:
+	case <-s.stopped:
+		return 0, unavailable(errors.New("the gateway is shutting down"))
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	<-p.done
+	return p.first, p.err
+}
+
+// Run commits until ctx ends. Transactions that arrive during one commit go together in the next,
+// so a lone write waits for nothing and a crowd shares one flush. committed hears of each batch's
+// changes, in order, before their callers do.
+func (s *Store) Run(ctx context.Context, committed func([]Change)) {
+	defer close(s.stopped)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case first := <-s.pending:
+			b := newBatch(s.gather(first))
+			// Cancelling a commit would only hide its outcome.
+			answer, err := s.send(context.WithoutCancel(ctx), b)
+			if err != nil {
+				for _, t := range b.transactions {
+					t.err = err
+				}
+			} else if changes := b.settle(answer); len(changes) > 0 {
+				s.saw(position{answer.revision, b.id})
+				committed(changes)
+			}
+			for _, t := range b.transactions {
+				close(t.done)
+			}
+		}
+	}
+}
+
+func (s *Store) gather(first *pending) []*pending {
+	transactions, size := []*pending{first}, first.size
+	for len(transactions) < batchTransactions && size < batchBytes {
+		select {
+		case next := <-s.pending:
+			transactions, size = append(transactions, next), size+next.size
+		default:
+			return transactions
+		}
+	}
+	return transactions
+}
+
+// send gets a batch's outcome. The database makes a batch once however often it is sent, so the
+// way to learn of a commit whose answer was lost is to send it again.
+func (s *Store) send(ctx context.Context, b *batch) (receipt, error) {
+	answer, reached, err := s.attempt(ctx, b)
+	if err == nil {
+		return answer, nil
+	}
+	if !reached {
+		return receipt{}, unavailable(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, settleWithin)
+	defer cancel()
+	for {
+		if answer, _, err = s.attempt(ctx, b); err == nil {
+			return answer, nil
+		}
+		if !service.Pause(ctx, settlePause) {
+			return receipt{}, fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
+		}
+	}
+}
+
+// attempt sends a batch once. With an error, reached says whether it may have taken effect.
+func (s *Store) attempt(ctx context.Context, b *batch) (answer receipt, reached bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	conn, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return receipt{}, false, err
+	}
+	seen := s.lastSeen()
+	err = conn.QueryRow(ctx, commitBatch, b.arguments(seen)...).Scan(&answer.revision, &answer.time, &answer.outcomes)
+	conn.Release()
+	if errors.Is(err, pgx.ErrNoRows) {
+		return receipt{}, false, s.beginEpoch(ctx, seen)
+	}
+	var refusal *pgconn.PgError
+	rolledBack := errors.As(err, &refusal) && refusal.SeverityUnlocalized == "ERROR"
+	return answer, !rolledBack && !pgconn.SafeToRetry(err), err
+}

@@ -1,0 +1,138 @@
+// Package system keeps the objects that every cluster has: its first namespaces, and the Service
+// through which pods find the API.
+package system
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"wherry.dev/wherry/services/gateway/auth"
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/pipeline"
+	"wherry.dev/wherry/services/internal/network"
+	"wherry.dev/wherry/services/internal/service"
+)
+
+const (
+	manager  = "kube-apiserver"
+	apiName  = "kubernetes"
+	portName = "https"
+	// restoreEvery is how soon an object that somebody has deleted is back.
+	restoreEvery = 10 * time.Second
+)
+
+// Keeper makes the objects that are missing, and leaves people's changes to them alone.
+type Keeper struct {
+	Pipeline *pipeline.Pipeline
+	// Port is where the gateway serves HTTPS.
+	Port int32
+
+	address atomic.Pointer[netip.Addr]
+	moved   service.Signal
+}
+
+// ReachedAt tells the keeper an address at which nodes, and so pods, reach this gateway.
+func (k *Keeper) ReachedAt(address netip.Addr) {
+	if known := k.address.Load(); address.Is4() && !address.IsLoopback() && (known == nil || *known != address) {
+		k.address.Store(&address)
+		k.moved.Raise()
+	}
+}
+
+// Ensure makes the namespaces and the Service.
+func (k *Keeper) Ensure(ctx context.Context) error {
+	var objects []fixture
+	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
+		objects = append(objects, fixture{kinds.Namespace, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}})
+	}
+	return k.put(ctx, false, append(objects, k.service())...)
+}
+
+// Run keeps the objects there until ctx ends. The gateway that was reached last is the endpoint.
+func (k *Keeper) Run(ctx context.Context) {
+	var advertised *netip.Addr
+	for {
+		moved, address := k.moved.Next(), k.address.Load()
+		err := k.Ensure(ctx)
+		if err == nil && address != nil {
+			err = k.put(ctx, address != advertised, k.endpoints(address.String())...)
+		}
+		if err == nil {
+			advertised = address
+		} else if ctx.Err() == nil {
+			slog.Warn("could not look after the cluster's own objects", "error", err)
+		}
+		select {
+		case <-moved:
+		case <-time.After(restoreEvery):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+type fixture struct {
+	kind   *kinds.Kind
+	object kinds.Object
+}
+
+func (k *Keeper) put(ctx context.Context, replace bool, fixtures ...fixture) error {
+	_, err := k.Pipeline.Run(ctx, pipeline.Request{User: auth.Gateway, Reaction: true}, func(tx *pipeline.Tx) error {
+		for _, f := range fixtures {
+			f.object.GetObjectKind().SetGroupVersionKind(f.kind.GroupVersionKind)
+			target := pipeline.Target{Kind: f.kind, Namespace: f.object.GetNamespace(), Name: f.object.GetName(), Manager: manager}
+			existing, err := tx.Get(target)
+			if err == nil && existing == nil {
+				_, err = tx.Create(target, f.object)
+			} else if err == nil && replace {
+				_, err = tx.Update(target, f.object)
+			}
+			if err != nil {
+				return fmt.Errorf("making %s: %w", f.kind.Ref(target.Name), err)
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+func labelled(labels map[string]string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: apiName, Labels: labels}
+}
+
+func (k *Keeper) service() fixture {
+	return fixture{kinds.Service, &corev1.Service{
+		ObjectMeta: labelled(map[string]string{"component": "apiserver", "provider": "kubernetes"}),
+		Spec: corev1.ServiceSpec{
+			ClusterIP: network.API.String(),
+			Ports:     []corev1.ServicePort{{Name: portName, Port: 443, TargetPort: intstr.FromInt32(k.Port)}},
+		},
+	}}
+}
+
+func (k *Keeper) endpoints(address string) []fixture {
+	return []fixture{
+		{kinds.Endpoints, &corev1.Endpoints{
+			ObjectMeta: labelled(map[string]string{discoveryv1.LabelSkipMirror: "true"}),
+			Subsets: []corev1.EndpointSubset{{
+				Addresses: []corev1.EndpointAddress{{IP: address}},
+				Ports:     []corev1.EndpointPort{{Name: portName, Port: k.Port}},
+			}},
+		}},
+		{kinds.EndpointSlice, &discoveryv1.EndpointSlice{
+			ObjectMeta:  labelled(map[string]string{discoveryv1.LabelServiceName: apiName}),
+			AddressType: discoveryv1.AddressTypeIPv4,
+			Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}},
+			Ports:       []discoveryv1.EndpointPort{{Name: new(portName), Port: &k.Port}},
+		}},
+	}
+}

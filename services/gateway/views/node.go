@@ -1,0 +1,116 @@
+package views
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/replica"
+	"wherry.dev/wherry/services/gateway/store"
+)
+
+// nodeLens shows a Node, the pods bound to it, and what those refer to while they do.
+type nodeLens struct {
+	node, nodeKey string
+	// pods has, for the key of each pod in view, the keys that it refers to.
+	pods map[string][]string
+	// users counts the references to each key.
+	users map[string]int
+}
+
+func newNodeLens(node string) *nodeLens {
+	return &nodeLens{node, replica.Key(kinds.Node.Resource(), "", node), map[string][]string{}, map[string]int{}}
+}
+
+func (l *nodeLens) resources() []*wherryv1.Resource {
+	return wholeOf(kinds.Node, kinds.Pod, kinds.ConfigMap, kinds.Secret).resources()
+}
+
+func (l *nodeLens) snapshot(now replica.Tables) (shown []sighting) {
+	for pod := range now.Objects(kinds.Pod.Resource(), "") {
+		if l.track(pod.Key, pod, map[string]bool{}) {
+			shown = append(shown, sighting{pod.Record, whole})
+		}
+	}
+	for _, key := range append(slices.Collect(maps.Keys(l.users)), l.nodeKey) {
+		if object := now.Get(key); object != nil {
+			shown = append(shown, sighting{object.Record, whole})
+		}
+	}
+	return shown
+}
+
+func (l *nodeLens) observe(transaction []*replica.Event, now replica.Tables) (shown []sighting) {
+	// wasUsed has the keys whose count the transaction has moved.
+	wasUsed := map[string]bool{}
+	for _, event := range transaction {
+		if event.Resource != kinds.Pod.Resource() {
+			continue
+		}
+		if _, was := l.pods[event.Key]; l.track(event.Key, event.After, wasUsed) {
+			shown = append(shown, sight(event, whole))
+		} else if was {
+			shown = append(shown, sight(event, gone))
+		}
+	}
+	for _, event := range transaction {
+		if event.Key == l.nodeKey || l.users[event.Key] > 0 {
+			shown = append(shown, sight(event, whole))
+			delete(wasUsed, event.Key)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(wasUsed)) {
+		switch object, used := now.Get(key), l.users[key] > 0; {
+		case used && !wasUsed[key] && object != nil:
+			shown = append(shown, sighting{object.Record, whole})
+		case !used && wasUsed[key]:
+			shown = append(shown, sighting{store.Record{Key: key, Revision: now.Revision()}, gone})
+		}
+	}
+	return shown
+}
+
+// track counts the references of a pod's new version, which may be nil, in place of the old one's,
+// and reports whether the pod is in view.
+func (l *nodeLens) track(key string, stored *replica.Object, wasUsed map[string]bool) bool {
+	count := func(keys []string, by int) {
+		for _, key := range keys {
+			if _, noted := wasUsed[key]; !noted {
+				wasUsed[key] = l.users[key] > 0
+			}
+			if l.users[key] += by; l.users[key] == 0 {
+				delete(l.users, key)
+			}
+		}
+	}
+	count(l.pods[key], -1)
+	delete(l.pods, key)
+	pod, err := l.own(stored)
+	if err != nil {
+		slog.Error("a pod is left out of its node's view", "key", key, "error", err)
+	}
+	if pod == nil {
+		return false
+	}
+	l.pods[key] = references(pod)
+	count(l.pods[key], 1)
+	return true
+}
+
+// own decodes a pod if it is bound to the node.
+func (l *nodeLens) own(stored *replica.Object) (*corev1.Pod, error) {
+	if stored == nil {
+		return nil, nil
+	}
+	attributes, err := stored.Attributes(kinds.Pod)
+	if err != nil || attributes.Fields["spec.nodeName"] != l.node {
+		return nil, err
+	}
+	object, err := stored.Decode(kinds.Pod)
+	pod, _ := object.(*corev1.Pod)
+	return pod, err
+}

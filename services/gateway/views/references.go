@@ -1,0 +1,74 @@
+package views
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/replica"
+)
+
+// referrer gathers the keys that one pod refers to.
+type referrer struct {
+	namespace string
+	keys      []string
+}
+
+// references returns the keys of the ConfigMaps and Secrets that a node needs to run a pod.
+func references(pod *corev1.Pod) []string {
+	r := referrer{namespace: pod.Namespace}
+	for _, secret := range pod.Spec.ImagePullSecrets {
+		r.add(kinds.Secret, secret.Name)
+	}
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		r.environment(container.Env, container.EnvFrom)
+	}
+	for _, container := range pod.Spec.EphemeralContainers {
+		r.environment(container.Env, container.EnvFrom)
+	}
+	for _, volume := range pod.Spec.Volumes {
+		r.volume(volume.VolumeSource)
+	}
+	return r.keys
+}
+
+func (r *referrer) add(kind *kinds.Kind, name string) {
+	r.keys = append(r.keys, replica.Key(kind.Resource(), r.namespace, name))
+}
+
+func (r *referrer) environment(variables []corev1.EnvVar, sources []corev1.EnvFromSource) {
+	for _, variable := range variables {
+		switch from := variable.ValueFrom; {
+		case from == nil:
+		case from.ConfigMapKeyRef != nil:
+			r.add(kinds.ConfigMap, from.ConfigMapKeyRef.Name)
+		case from.SecretKeyRef != nil:
+			r.add(kinds.Secret, from.SecretKeyRef.Name)
+		}
+	}
+	for _, source := range sources {
+		if source.ConfigMapRef != nil {
+			r.add(kinds.ConfigMap, source.ConfigMapRef.Name)
+		} else if source.SecretRef != nil {
+			r.add(kinds.Secret, source.SecretRef.Name)
+		}
+	}
+}
+
+func (r *referrer) volume(volume corev1.VolumeSource) {
+	switch {
+	case volume.ConfigMap != nil:
+		r.add(kinds.ConfigMap, volume.ConfigMap.Name)
+	case volume.Secret != nil:
+		r.add(kinds.Secret, volume.Secret.SecretName)
+	case volume.Projected != nil:
+		for _, source := range volume.Projected.Sources {
+			if source.ConfigMap != nil {
+				r.add(kinds.ConfigMap, source.ConfigMap.Name)
+			} else if source.Secret != nil {
+				r.add(kinds.Secret, source.Secret.Name)
+			}
+		}
+	}
+}
