@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"wherry.dev/wherry/services/internal/network"
+	"wherry.dev/wherry/services/proxy/rules"
 )
 
 const (
@@ -18,14 +19,14 @@ const (
 func (k *Kernel) replace(b *batch) {
 	b.AddTable(table) // Deleting a table that is not there would fail the transaction.
 	b.DelTable(table)
-	k.spreads = map[int]bool{}
 	k.declare(b)
 }
 
 // declare writes the rules that do not depend on the cluster's objects. Sets keep their elements.
 func (k *Kernel) declare(b *batch) {
+	k.spreads = map[int]bool{}
 	b.AddTable(table)
-	for _, set := range []nftables.Set{frontends, backends, hairpins, peers, peerPods} {
+	for _, set := range allSets {
 		b.set(set)
 	}
 	b.chain(&nftables.Chain{Name: refusalChain}, rule(protocol(unix.IPPROTO_TCP), resetTCP), portUnreachable)
@@ -35,8 +36,9 @@ func (k *Kernel) declare(b *batch) {
 }
 
 func (k *Kernel) declareTranslation(b *batch) {
-	b.chain(hook("services", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest), dispatch)
-	b.chain(hook("services-from-node", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest), dispatch)
+	// A lookup that overlaps a transaction can miss both the old element and the new. The next finds it.
+	b.chain(hook("services", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest), dispatch, dispatch)
+	b.chain(hook("services-from-node", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest), dispatch, dispatch)
 	b.chain(hook("sources", nftables.ChainTypeNAT, nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource),
 		// A pod would drop a packet that comes from its own address.
 		rule(translated, hairpin, masquerade),
@@ -103,11 +105,16 @@ func (k *Kernel) declareNode(b *batch) {
 	b.chain(hook("from-node", nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityFilter), output...)
 }
 
-// declareSpread writes the chain for all frontends with this many backends. It picks at random,
-// because a counter that they shared could fall into step with a client that uses them in turn.
-func declareSpread(b *batch, count int) {
-	// The second rule catches a packet that chose an index just as a transaction removed it.
-	b.chain(&nftables.Chain{Name: spreadChain(count)}, toOneOf(count), toOneOf(1))
+// declareSpreads writes a chain for each number of backends that a frontend has. It picks at random,
+// because a counter that frontends shared could fall into step with a client that uses them in turn.
+func (k *Kernel) declareSpreads(b *batch, ruleset rules.Ruleset) {
+	for _, all := range ruleset.Backends {
+		if count := len(all); !k.spreads[count] {
+			k.spreads[count] = true
+			// The second rule catches a packet that chose an index just as a transaction removed it.
+			b.chain(&nftables.Chain{Name: spreadChain(count)}, toOneOf(count), toOneOf(1))
+		}
+	}
 }
 
 func spreadChain(count int) string { return fmt.Sprintf("one-of-%d", count) }

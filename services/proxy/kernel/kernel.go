@@ -70,21 +70,24 @@ func (k *Kernel) Close() { k.handle.Close() }
 // Address returns the node's address, with the length of the network that the nodes share.
 func (k *Kernel) Address() netip.Prefix { return k.uplink.address }
 
-// Apply makes the kernel follow a ruleset. The table changes in one transaction: by the difference
+// Apply makes the kernel follow a ruleset. The sets change in one transaction: by the difference
 // from the last ruleset, or whole the first time and after a failure.
 func (k *Kernel) Apply(next rules.Ruleset) error {
 	previous := k.applied
 	k.applied = nil
 	// A route that is refused must not hold back the Services, so its error waits.
 	routing := k.route(previous, next)
+	// A packet keeps the chains that were there when it arrived, but sees the newest elements. So
+	// chains come in a transaction of their own, before anything leads to them, and stay.
 	err := k.transact(func(b *batch) {
 		if previous == nil {
-			k.replace(b)
-			k.update(b, rules.Ruleset{}, next)
-		} else {
-			k.update(b, *previous, next)
+			k.declare(b)
 		}
+		k.declareSpreads(b, next)
 	})
+	if err == nil {
+		err = k.transact(func(b *batch) { update(b, previous, next) })
+	}
 	if err == nil {
 		err = k.clearStaleFlows(previous, next)
 	}

@@ -31,6 +31,8 @@ var (
 	// peers has the other nodes' addresses, and peerPods the first address of their pod ranges.
 	peers    = nftables.Set{Table: table, Name: "peers", KeyType: nftables.TypeIPAddr}
 	peerPods = nftables.Set{Table: table, Name: "peer-pods", KeyType: nftables.TypeIPAddr}
+
+	allSets = []nftables.Set{frontends, backends, hairpins, peers, peerPods}
 )
 
 // contents is a ruleset in the shape of the sets.
@@ -62,15 +64,15 @@ func contentsOf(ruleset rules.Ruleset) contents {
 	return c
 }
 
-// update adds to a batch the difference between two rulesets.
-func (k *Kernel) update(b *batch, previous, next rules.Ruleset) {
-	from, to := contentsOf(previous), contentsOf(next)
-	for _, count := range to.frontends {
-		if !k.spreads[count] {
-			k.spreads[count] = true
-			declareSpread(b, count)
+// update adds to a batch the difference between two rulesets. previous is nil if it is not known.
+func update(b *batch, previous *rules.Ruleset, next rules.Ruleset) {
+	if previous == nil {
+		previous = &rules.Ruleset{}
+		for _, set := range allSets {
+			b.FlushSet(&set)
 		}
 	}
+	from, to := contentsOf(*previous), contentsOf(next)
 	change(b, backends, from.backends, to.backends, func(s slot, backend netip.AddrPort) nftables.SetElement {
 		return nftables.SetElement{
 			Key: binary.NativeEndian.AppendUint32(frontendKey(s.frontend), uint32(s.index)),
