@@ -1,0 +1,100 @@
+package rules
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/reconcile/plantest"
+)
+
+var http = corev1.ServicePort{Port: 80, Protocol: corev1.ProtocolTCP}
+
+func service(name, clusterIP string, ports ...corev1.ServicePort) *corev1.Service {
+	return &corev1.Service{ObjectMeta: plantest.Meta(name), Spec: corev1.ServiceSpec{ClusterIP: clusterIP, Ports: ports}}
+}
+
+// slice serves a port at 8080. An address that ends in ! is not ready, and one in ? does not say.
+func slice(name, service string, port corev1.ServicePort, addresses ...string) *discoveryv1.EndpointSlice {
+	s := &discoveryv1.EndpointSlice{
+		ObjectMeta: plantest.Meta(name, discoveryv1.LabelServiceName+"="+service),
+		Ports:      []discoveryv1.EndpointPort{{Name: &port.Name, Protocol: &port.Protocol, Port: new(int32(8080))}},
+	}
+	for _, address := range addresses {
+		endpoint := discoveryv1.Endpoint{Addresses: []string{strings.TrimRight(address, "!?")}}
+		if !strings.HasSuffix(address, "?") {
+			endpoint.Conditions.Ready = new(!strings.HasSuffix(address, "!"))
+		}
+		s.Endpoints = append(s.Endpoints, endpoint)
+	}
+	return s
+}
+
+func node(name, pods, address string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{PodCIDR: pods}, Status: corev1.NodeStatus{
+		Addresses: []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: name}, {Type: corev1.NodeInternalIP, Address: address}},
+	}}
+}
+
+func TestCompile(t *testing.T) {
+	tcp, udp := corev1.ServicePort{Name: "tcp", Port: 53, Protocol: corev1.ProtocolTCP}, corev1.ServicePort{Name: "udp", Port: 53, Protocol: corev1.ProtocolUDP, NodePort: 30053}
+	sctp := corev1.ServicePort{Port: 80, Protocol: corev1.ProtocolSCTP}
+	web, elsewhere := service("web", "10.96.0.2", http), slice("web-1", "web", http, "10.244.1.2")
+	elsewhere.Namespace = "team"
+	for name, c := range map[string]struct {
+		objects []cache.Object
+		want    []string
+	}{
+		"ready endpoints only, once each, from every slice": {
+			[]cache.Object{web, slice("web-1", "web", http, "10.244.2.2", "10.244.1.3!"), slice("web-2", "web", http, "10.244.2.2", "10.244.1.2?")},
+			[]string{"10.96.0.2:80/6 -> [10.244.1.2:8080 10.244.2.2:8080]"},
+		},
+		"no ready endpoint":           {objects: []cache.Object{web, slice("web-1", "web", http, "10.244.1.2!")}},
+		"another namespace's slice":   {objects: []cache.Object{web, elsewhere}},
+		"a port of another name":      {objects: []cache.Object{web, slice("web-1", "web", tcp, "10.244.1.2")}},
+		"addresses that are no use":   {objects: []cache.Object{web, slice("web-1", "web", http, "127.0.0.11", "169.254.1.1", "0.0.0.0", "fd00::1", "example.com", "1; flush ruleset")}},
+		"a headless Service":          {objects: []cache.Object{service("web", "None", http), slice("web-1", "web", http, "10.244.1.2")}},
+		"an address out of the range": {objects: []cache.Object{service("web", "172.30.0.5", http), slice("web-1", "web", http, "10.244.1.2")}},
+		"the DNS address":             {objects: []cache.Object{service("web", "10.96.0.10", http), slice("web-1", "web", http, "10.244.1.2")}},
+		"SCTP":                        {objects: []cache.Object{service("web", "10.96.0.2", sctp), slice("web-1", "web", sctp, "10.244.1.2")}},
+		"one number for TCP and UDP, and a NodePort": {
+			[]cache.Object{service("dns", "10.96.0.3", tcp, udp), slice("dns-1", "dns", tcp, "10.244.1.2"), slice("dns-2", "dns", udp, "10.244.1.3")},
+			[]string{"10.96.0.3:53/17 -> [10.244.1.3:8080]", "10.96.0.3:53/6 -> [10.244.1.2:8080]", "172.30.0.11:30053/17 -> [10.244.1.3:8080]"},
+		},
+		"only the gateway's own slice leads to the API": {
+			[]cache.Object{service("kubernetes", "10.96.0.1", http), slice("kubernetes", "kubernetes", http, "172.30.0.5"), slice("extra", "kubernetes", http, "172.30.0.6")},
+			[]string{"10.96.0.1:80/6 -> [172.30.0.5:8080]"},
+		},
+		"routes to the nodes that can be reached": {
+			[]cache.Object{
+				node("node-1", "10.244.1.0/24", "172.30.0.99"), node("node-2", "10.244.2.0/24", "172.30.0.12"), node("new", "", "172.30.0.13"),
+				node("moved", "10.244.3.0/24", "172.31.0.12"), node("swapped", "10.244.4.0/24", "172.30.0.11"), node("greedy", "0.0.0.0/0", "172.30.0.14"),
+			},
+			[]string{"10.244.2.0/24 via 172.30.0.12"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var state cache.State
+			for _, object := range c.objects {
+				state.Set(cache.RefOf(object), object, cache.Stamp{})
+			}
+			ruleset := Compile(&state, Node{"node-1", netip.MustParsePrefix("172.30.0.11/24")})
+			var got []string
+			for frontend, backends := range ruleset.Backends {
+				got = append(got, fmt.Sprintf("%s/%d -> %v", frontend.AddrPort, frontend.Protocol, backends))
+			}
+			for pods, peer := range ruleset.Peers {
+				got = append(got, fmt.Sprintf("%s via %s", pods, peer))
+			}
+			slices.Sort(got)
+			plantest.Expect(t, "the rules", got, c.want...)
+		})
+	}
+}

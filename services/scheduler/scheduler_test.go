@@ -1,0 +1,149 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/reconcile/plantest"
+)
+
+const cores = 4
+
+func addNode(w *plantest.World, name string) {
+	plantest.Put(w, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
+		Allocatable: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(cores, resource.DecimalSI), corev1.ResourcePods: resource.MustParse("500")},
+		Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+	}})
+}
+
+func newWorld(t *testing.T, nodes ...string) *plantest.World {
+	w := plantest.New(t, newScheduler())
+	for _, name := range nodes {
+		addNode(w, name)
+	}
+	return w
+}
+
+func newPod(name string, cpu int64) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: plantest.Meta(name), Spec: corev1.PodSpec{SchedulerName: corev1.DefaultSchedulerName, Containers: []corev1.Container{{
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(cpu, resource.DecimalSI)}},
+	}}}}
+}
+
+func expectEvents(t *testing.T, w *plantest.World, want ...string) {
+	t.Helper()
+	w.Settle()
+	plantest.Expect(t, "the Events", w.Events(), want...)
+}
+
+func TestAPodSaysWhyItWaitsAndGoesWhenThereIsRoom(t *testing.T) {
+	w := newWorld(t)
+	first := plantest.Put(w, newPod("first", cores))
+	expectEvents(t, w, "FailedScheduling: no nodes available to schedule pods")
+	addNode(w, "node-1")
+	expectEvents(t, w, "Scheduled: Successfully assigned default/first to node-1")
+
+	const why = "0/1 nodes are available: 1 Insufficient cpu."
+	second := plantest.Put(w, newPod("second", 1))
+	expectEvents(t, w, "FailedScheduling: "+why)
+	if c := plantest.Current(w, second).Status.Conditions[0]; c.Type != corev1.PodScheduled || c.Reason != corev1.PodReasonUnschedulable || c.Message != why {
+		t.Errorf("the condition is %v", c)
+	}
+	w.Delete(cache.RefOf(first), "")
+	expectEvents(t, w)
+	plantest.Edit(w, first, func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded })
+	expectEvents(t, w, "Scheduled: Successfully assigned default/second to node-1")
+}
+
+func TestWhichPodsAreTakenAndInWhatOrder(t *testing.T) {
+	w := newWorld(t, "node-1")
+	gated, foreign, plain, urgent := newPod("gated", 0), newPod("foreign", 0), newPod("plain", cores), newPod("urgent", cores)
+	gated.Spec.SchedulingGates, foreign.Spec.SchedulerName, urgent.Spec.Priority = []corev1.PodSchedulingGate{{Name: "wait"}}, "another", new(int32(1))
+	for _, pod := range []*corev1.Pod{gated, foreign, plain, urgent} {
+		plantest.Put(w, pod)
+	}
+	expectEvents(t, w, "Scheduled: Successfully assigned default/urgent to node-1", "FailedScheduling: 0/1 nodes are available: 1 Insufficient cpu.")
+	plantest.Edit(w, gated, func(pod *corev1.Pod) { pod.Spec.SchedulingGates = nil })
+	expectEvents(t, w, "Scheduled: Successfully assigned default/gated to node-1")
+}
+
+func TestReplicasAreSpreadEvenOverUnevenNodesAndEachBindingNamesItsPod(t *testing.T) {
+	w := newWorld(t, "node-1", "node-2")
+	large := newPod("large", cores-1)
+	large.Spec.NodeName = "node-1"
+	plantest.Put(w, large)
+	causes := map[cache.Ref]cache.Stamp{}
+	for i := range 2*batch + 2 {
+		pod := newPod(fmt.Sprint("web-", i), 0)
+		pod.OwnerReferences = []metav1.OwnerReference{{UID: "web", Controller: new(true)}}
+		ref := cache.RefOf(plantest.Put(w, pod))
+		causes[ref] = w.State.Stamp(ref)
+	}
+	w.Settle()
+	for _, write := range w.Writes() {
+		if write.Cause != causes[write.Ref] {
+			t.Fatalf("%v has the cause %v, want %v", write, write.Cause, causes[write.Ref])
+		}
+	}
+	placed := map[string]int{}
+	for _, pod := range cache.Pods.OwnedBy(w.State, "web") {
+		placed[pod.Spec.NodeName]++
+	}
+	if placed["node-1"] != batch+1 || placed["node-2"] != batch+1 {
+		t.Errorf("the replicas are on %v", placed)
+	}
+}
+
+func TestNoRoomIsGivenTwiceOrLeftUnused(t *testing.T) {
+	plantest.Seeds(t, 100, func(t *testing.T, chance *rand.Rand) {
+		w := newWorld(t, "node-0", "node-1")
+		w.Chance = chance
+		cpuOf := func(pod *corev1.Pod) int64 { return pod.Spec.Containers[0].Resources.Requests.Cpu().Value() }
+		used := func(node string) (sum int64) {
+			for _, pod := range cache.Pods.All(w.State) {
+				if pod.Spec.NodeName == node {
+					sum += cpuOf(pod)
+				}
+			}
+			return sum
+		}
+		w.Check = func() {
+			for _, node := range cache.Nodes.All(w.State) {
+				if used(node.Name) > cores {
+					t.Fatalf("%s has given %d of its %d cores", node.Name, used(node.Name), cores)
+				}
+			}
+		}
+		for range 150 {
+			pod, node := cache.Pods.Ref("default", fmt.Sprint("pod-", chance.IntN(12))), cache.Nodes.Ref("", fmt.Sprint("node-", chance.IntN(3)))
+			switch event := chance.IntN(12); {
+			case event < 4 && w.State.Get(pod) == nil:
+				plantest.Put(w, newPod(pod.Name, 1+chance.Int64N(3)))
+			case event < 2:
+				w.Remove(pod)
+			case event == 4 && w.State.Get(node) == nil:
+				addNode(w, node.Name)
+			case event == 4:
+				w.Remove(node)
+			case event == 5:
+				w.Snapshot()
+			default:
+				w.Move()
+			}
+		}
+		w.Settle()
+		for _, pod := range cache.Pods.All(w.State) {
+			for _, node := range cache.Nodes.All(w.State) {
+				if pod.Spec.NodeName == "" && used(node.Name)+cpuOf(pod) <= cores {
+					t.Fatalf("%s waits, and would fit on %s", pod.Name, node.Name)
+				}
+			}
+		}
+	})
+}
