@@ -4,9 +4,11 @@ import (
 	"maps"
 	"slices"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -24,7 +26,9 @@ type rules[T any] struct {
 	// bareFinalizers allows finalizers that have no domain.
 	bareFinalizers bool
 
-	defaults func(object *T)
+	loaded       func(object *T)
+	defaults     func(object *T)
+	setRequester func(object *T, user authenticationv1.UserInfo)
 	// prepare and validate serve writes to the object itself.
 	prepare  func(object, old *T)
 	validate func(at check.Field, object, old *T)
@@ -124,6 +128,12 @@ func define[T any, P pointer[T]](kind Kind, r rules[T]) *Kind {
 
 // addOptional sets those functions of a kind that stay nil where the rules have none.
 func (r rules[T]) addOptional(kind *Kind, typed func(Object) *T) {
+	if r.loaded != nil {
+		kind.Loaded = func(object Object) { r.loaded(typed(object)) }
+	}
+	if r.setRequester != nil {
+		kind.SetRequester = func(object Object, user authenticationv1.UserInfo) { r.setRequester(typed(object), user) }
+	}
 	if r.allocate != nil {
 		kind.Allocate = func(object Object, taken func(string) bool) field.ErrorList {
 			return check.Object(func(at check.Field) { r.allocate(at, typed(object), taken) })
@@ -179,3 +189,6 @@ func nameIsPathSegment(name string, prefix bool) []string {
 	}
 	return content.IsPathSegmentName(name)
 }
+
+// now returns the time as precisely as an object keeps it.
+func now() *metav1.Time { return new(metav1.Now().Rfc3339Copy()) }

@@ -7,10 +7,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
@@ -39,6 +39,7 @@ var Deployment = define(Kind{
 		d.Status = ptr.Deref(old, appsv1.Deployment{}).Status
 	},
 	validate: validateDeployment,
+	warnings: templateWarnings("spec.template.", func(d *appsv1.Deployment) *corev1.PodTemplateSpec { return &d.Spec.Template }),
 	parts: map[string]part[appsv1.Deployment]{
 		"status": {func(d, old *appsv1.Deployment) { d.Spec, d.Labels = old.Spec, old.Labels }, validateDeploymentStatus},
 	},
@@ -99,26 +100,11 @@ func validateStrategy(at check.Field, strategy appsv1.DeploymentStrategy) {
 	case strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		at.Forbidden("may not be specified when strategy `type` is 'Recreate'")
 	case strategy.Type == appsv1.RollingUpdateDeploymentStrategyType:
-		unavailable := validateAmount(at.Child("maxUnavailable"), rolling.MaxUnavailable)
+		unavailable := validatePortion(at.Child("maxUnavailable"), rolling.MaxUnavailable)
 		if surge := validateAmount(at.Child("maxSurge"), rolling.MaxSurge); surge == 0 && unavailable == 0 {
 			at.Child("maxUnavailable").Invalid(rolling.MaxUnavailable, "may not be 0 when `maxSurge` is 0")
 		}
-		if unavailable > 100 && rolling.MaxUnavailable.Type == intstr.String {
-			at.Child("maxUnavailable").Invalid(rolling.MaxUnavailable, "must not be greater than 100%")
-		}
 	}
-}
-
-// validateAmount checks a number of pods or a percentage, and returns it without its unit.
-func validateAmount(at check.Field, amount *intstr.IntOrString) int {
-	if amount.Type == intstr.String {
-		at.Format(amount.StrVal, validation.IsValidPercent)
-	}
-	check.NotNegative(at, &amount.IntVal)
-	if value, err := intstr.GetScaledValueFromIntOrPercent(amount, 100, false); err == nil {
-		return value
-	}
-	return amount.IntValue()
 }
 
 func validateDeploymentStatus(at check.Field, d, old *appsv1.Deployment) {
@@ -128,8 +114,5 @@ func validateDeploymentStatus(at check.Field, d, old *appsv1.Deployment) {
 	check.NotNegative(at.Child("unavailableReplicas"), &status.UnavailableReplicas)
 	check.NotNegative(at.Child("terminatingReplicas"), status.TerminatingReplicas)
 	check.NotNegative(at.Child("observedGeneration"), &status.ObservedGeneration)
-	check.NotNegative(at.Child("collisionCount"), status.CollisionCount)
-	if was := old.Status.CollisionCount; was != nil && ptr.Deref(status.CollisionCount, -1) < *was {
-		at.Child("collisionCount").Invalid(status.CollisionCount, "cannot go down")
-	}
+	validateCollisions(at.Child("collisionCount"), status.CollisionCount, old.Status.CollisionCount)
 }

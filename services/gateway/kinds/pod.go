@@ -29,9 +29,19 @@ var Pod = define(Kind{
 		podspec.DefaultPod(&p.Spec)
 		podspec.DefaultStatus(&p.Status)
 	},
-	prepare:     preparePod,
-	validate:    validatePod,
-	parts:       map[string]part[corev1.Pod]{"status": {podspec.PrepareStatus, podspec.ValidateStatus}},
+	prepare:  preparePod,
+	validate: validatePod,
+	warnings: func(p, old *corev1.Pod) []string {
+		if old != nil {
+			return nil // Little of a pod can change, so the sender could not act on them.
+		}
+		return podspec.Warnings("", &corev1.PodTemplateSpec{ObjectMeta: p.ObjectMeta, Spec: p.Spec})
+	},
+	parts: map[string]part[corev1.Pod]{
+		"status":              {podspec.PrepareStatus, podspec.ValidateStatus},
+		"ephemeralcontainers": {podspec.PrepareEphemeral, podspec.ValidateEphemeral},
+		"resize":              {podspec.PrepareResize, podspec.ValidateResize},
+	},
 	changed:     func(p, old *corev1.Pod) bool { return !equality.Semantic.DeepEqual(p.Spec, old.Spec) },
 	gracePeriod: podGracePeriod,
 	fields:      podFields,

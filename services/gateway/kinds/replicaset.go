@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -40,6 +41,7 @@ var ReplicaSet = define(Kind{
 		r.Status = ptr.Deref(old, appsv1.ReplicaSet{}).Status
 	},
 	validate: validateReplicaSet,
+	warnings: templateWarnings("spec.template.", func(r *appsv1.ReplicaSet) *corev1.PodTemplateSpec { return &r.Spec.Template }),
 	parts: map[string]part[appsv1.ReplicaSet]{
 		"status": {func(r, old *appsv1.ReplicaSet) { r.Spec = old.Spec }, validateReplicaSetStatus},
 	},

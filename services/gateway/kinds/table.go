@@ -35,6 +35,17 @@ func integer(name, description string) column {
 	return column{Name: name, Type: "integer", Description: description}
 }
 
+func boolean(name, description string) column {
+	return column{Name: name, Type: "boolean", Description: description}
+}
+
+// createdColumns and createdCells make the table of a kind that has nothing more to show.
+var createdColumns = columns{nameColumn, {Name: "Created At", Type: "date", Description: "When the object was created."}}
+
+func createdCells(object metav1.Object) []any {
+	return []any{object.GetName(), object.GetCreationTimestamp().UTC().Format(time.RFC3339)}
+}
+
 // wide makes a column one that kubectl shows only with -o wide.
 func wide(c column) column {
 	c.Priority = 1

@@ -9,6 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/podspec"
@@ -32,25 +35,83 @@ func namesAndImages(template *corev1.PodTemplateSpec) (string, string) {
 
 // validateReplicated checks the selector and the template in a workload's spec.
 func validateReplicated(at check.Field, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) {
-	at.Child("selector").Selector(selector)
+	validateSelector(at.Child("selector"), selector)
 	if selector == nil {
 		at.Child("selector").Required("")
-	} else if len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
-		at.Child("selector").Invalid(selector, "must not be empty, or it would select every pod")
 	}
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
 		at.Child("selector").Invalid(selector, "is not a valid label selector")
 		return
 	}
-	at = at.Child("template")
-	if !parsed.Matches(labels.Set(template.Labels)) {
+	validateSelected(at.Child("template"), parsed, template)
+	validateLasting(at.Child("template"), template)
+}
+
+func validateSelector(at check.Field, selector *metav1.LabelSelector) {
+	at.Selector(selector)
+	if selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
+		at.Invalid(selector, "must not be empty, or it would select every pod")
+	}
+}
+
+func validateSelected(at check.Field, selector labels.Selector, template *corev1.PodTemplateSpec) {
+	if !selector.Matches(labels.Set(template.Labels)) {
 		at.Child("metadata", "labels").Invalid(template.Labels, "`selector` does not match template `labels`")
 	}
+}
+
+// validateLasting checks the template of pods that are meant to keep running.
+func validateLasting(at check.Field, template *corev1.PodTemplateSpec) {
 	podspec.ValidateTemplate(at, template)
 	check.OneOf(at.Child("spec", "restartPolicy"), &template.Spec.RestartPolicy, corev1.RestartPolicyAlways)
 	if template.Spec.ActiveDeadlineSeconds != nil {
 		at.Child("spec", "activeDeadlineSeconds").Forbidden("replicas run without a deadline")
+	}
+}
+
+// templateWarnings returns the warnings rule of a kind that has a pod template. It is silent about
+// a template that an update leaves as it was.
+func templateWarnings[T any](prefix string, template func(*T) *corev1.PodTemplateSpec) func(object, old *T) []string {
+	return func(object, old *T) []string {
+		if template(object) == nil || old != nil && !check.Differ(template(object), template(old)) {
+			return nil
+		}
+		return podspec.Warnings(prefix, template(object))
+	}
+}
+
+// validateAmount checks a number of pods or a percentage, and returns it without its unit.
+func validateAmount(at check.Field, amount *intstr.IntOrString) int {
+	if amount.Type == intstr.String {
+		at.Format(amount.StrVal, validation.IsValidPercent)
+	}
+	check.NotNegative(at, &amount.IntVal)
+	if value, err := intstr.GetScaledValueFromIntOrPercent(amount, 100, false); err == nil {
+		return value
+	}
+	return amount.IntValue()
+}
+
+// validatePortion is validateAmount for an amount that cannot be more than all the pods.
+func validatePortion(at check.Field, amount *intstr.IntOrString) int {
+	value := validateAmount(at, amount)
+	if value > 100 && amount.Type == intstr.String {
+		at.Invalid(amount, "must not be greater than 100%")
+	}
+	return value
+}
+
+func validateCounts(at check.Field, counts map[string]int32) {
+	for name, count := range check.Sorted(counts) {
+		check.NotNegative(at.Child(name), &count)
+	}
+}
+
+func validateCollisions(at check.Field, count, old *int32) {
+	check.NotNegative(at, count)
+	if old != nil && ptr.Deref(count, -1) < *old {
+		at.Invalid(count, "cannot go down")
 	}
 }
 

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/netip"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // Format reports each complaint that format has about a value.
@@ -149,5 +152,14 @@ func (f Field) RoutableIP(value string) {
 func (f Field) OnePerFamily(values []string) {
 	if len(values) > 2 || len(values) == 2 && strings.Contains(values[0], ":") == strings.Contains(values[1], ":") {
 		f.Invalid(values, "may hold one IPv4 and one IPv6 entry at most")
+	}
+}
+
+// JSONObject wants an embedded document that is an object.
+func (f Field) JSONObject(raw []byte) {
+	if len(raw) == 0 {
+		f.Required("")
+	} else if !json.Valid(raw) || !bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) {
+		f.Invalid(field.OmitValueType{}, "must be a JSON object")
 	}
 }

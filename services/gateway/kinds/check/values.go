@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -131,3 +132,17 @@ func Sorted[K ~string, V any](entries map[K]V) iter.Seq2[K, V] {
 
 // Differ reports whether two values mean different things. Empty and absent mean the same.
 func Differ[V any](a, b V) bool { return !equality.Semantic.DeepEqual(a, b) }
+
+// NotNegativeQuantity refuses a quantity below zero.
+func (f Field) NotNegativeQuantity(amount *resource.Quantity) {
+	if amount != nil && amount.Sign() < 0 {
+		f.Invalid(amount.String(), "must be greater than or equal to 0")
+	}
+}
+
+// PositiveQuantity refuses a quantity of zero or less.
+func (f Field) PositiveQuantity(amount *resource.Quantity) {
+	if amount != nil && amount.Sign() <= 0 {
+		f.Invalid(amount.String(), "must be greater than 0")
+	}
+}

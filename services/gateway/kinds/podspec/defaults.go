@@ -41,7 +41,7 @@ func DefaultPod(spec *corev1.PodSpec) {
 		spec.TerminationGracePeriodSeconds = new(int64(1))
 	}
 	for _, c := range declaredContainers(spec) {
-		fillResources(&c.Resources.Requests, c.Resources.Limits)
+		FillResources(&c.Resources.Requests, c.Resources.Limits)
 		if spec.HostNetwork {
 			for i := range c.Ports {
 				fill(&c.Ports[i].HostPort, c.Ports[i].ContainerPort)
@@ -126,8 +126,8 @@ func fillPointer[V any](field **V, value V) {
 	}
 }
 
-// fillResources gives a list the quantities that it lacks.
-func fillResources(list *corev1.ResourceList, from corev1.ResourceList) {
+// FillResources gives a list the quantities that it lacks.
+func FillResources(list *corev1.ResourceList, from corev1.ResourceList) {
 	for name, quantity := range from {
 		if *list == nil {
 			*list = corev1.ResourceList{}

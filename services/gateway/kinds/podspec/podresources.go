@@ -36,13 +36,13 @@ func completePodResources(spec *corev1.PodSpec) {
 		return
 	}
 	r := spec.Resources
-	fillResources(&r.Limits, only(containerLimits(spec), func(name corev1.ResourceName) bool {
+	FillResources(&r.Limits, only(containerLimits(spec), func(name corev1.ResourceName) bool {
 		_, requested := r.Requests[name]
 		return IsHugePages(name) && !requested
 	}))
 	if len(r.Limits) > 0 {
-		fillResources(&r.Requests, only(containerRequests(spec), isCPUOrMemory))
-		fillResources(&r.Requests, only(r.Limits, resourcehelper.IsSupportedPodLevelResource))
+		FillResources(&r.Requests, only(containerRequests(spec), isCPUOrMemory))
+		FillResources(&r.Requests, only(r.Limits, resourcehelper.IsSupportedPodLevelResource))
 	}
 }
 

@@ -15,8 +15,8 @@ func IsHugePages(name corev1.ResourceName) bool {
 	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }
 
-// isNative reports whether Kubernetes itself defines a resource, and not a device or an operator.
-func isNative(name corev1.ResourceName) bool {
+// IsNative reports whether Kubernetes itself defines a resource, and not a device or an operator.
+func IsNative(name corev1.ResourceName) bool {
 	return !strings.Contains(string(name), "/") || strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
 }
 
@@ -24,11 +24,11 @@ func isNative(name corev1.ResourceName) bool {
 // that a quota can put "requests." in front of.
 func IsExtended(name corev1.ResourceName) bool {
 	const quota = corev1.DefaultResourceRequestsPrefix
-	return !isNative(name) && !strings.HasPrefix(string(name), quota) && len(content.IsLabelKey(quota+string(name))) == 0
+	return !IsNative(name) && !strings.HasPrefix(string(name), quota) && len(content.IsLabelKey(quota+string(name))) == 0
 }
 
 // CanOvercommit reports whether a request for a resource may be below its limit.
-func CanOvercommit(name corev1.ResourceName) bool { return isNative(name) && !IsHugePages(name) }
+func CanOvercommit(name corev1.ResourceName) bool { return IsNative(name) && !IsHugePages(name) }
 
 func isCPUOrMemory(name corev1.ResourceName) bool {
 	return name == corev1.ResourceCPU || name == corev1.ResourceMemory
@@ -41,7 +41,7 @@ func ValidateContainerResourceName(at check.Field, name corev1.ResourceName) {
 	case isCPUOrMemory(name), name == corev1.ResourceEphemeralStorage, IsHugePages(name):
 	case !strings.Contains(string(name), "/"):
 		at.Invalid(name, "must be cpu, memory, ephemeral-storage or hugepages-SIZE, or have a domain")
-	case !isNative(name) && !IsExtended(name):
+	case !IsNative(name) && !IsExtended(name):
 		at.Invalid(name, "is not a valid name for an extended resource")
 	}
 }

@@ -172,3 +172,19 @@ func validateSecretRef(at check.Field, ref *corev1.LocalObjectReference) {
 		at.Child("secretRef", "name").Present(ref.Name)
 	}
 }
+
+func validateAWSDisk(at check.Field, s *corev1.AWSElasticBlockStoreVolumeSource) {
+	validateDisk(at, "volumeID", s.VolumeID, s.Partition)
+}
+
+func validateVsphere(at check.Field, s *corev1.VsphereVirtualDiskVolumeSource) {
+	at.Child("volumePath").Present(s.VolumePath)
+}
+
+func validatePhoton(at check.Field, s *corev1.PhotonPersistentDiskVolumeSource) {
+	at.Child("pdID").Present(s.PdID)
+}
+
+func validatePortworx(at check.Field, s *corev1.PortworxVolumeSource) {
+	at.Child("volumeID").Present(s.VolumeID)
+}

@@ -46,9 +46,7 @@ func validateVolumeSource(at check.Field, v *corev1.VolumeSource) {
 	option(source, "gcePersistentDisk", v.GCEPersistentDisk, func(_ check.Field, s *corev1.GCEPersistentDiskVolumeSource) {
 		validateDisk(at.Child("persistentDisk"), "pdName", s.PDName, s.Partition)
 	})
-	option(source, "awsElasticBlockStore", v.AWSElasticBlockStore, func(at check.Field, s *corev1.AWSElasticBlockStoreVolumeSource) {
-		validateDisk(at, "volumeID", s.VolumeID, s.Partition)
-	})
+	option(source, "awsElasticBlockStore", v.AWSElasticBlockStore, validateAWSDisk)
 	option(source, "secret", v.Secret, func(at check.Field, s *corev1.SecretVolumeSource) {
 		at.Child("secretName").Present(s.SecretName)
 		validateMode(at.Child("defaultMode"), s.DefaultMode)
@@ -82,15 +80,9 @@ func validateVolumeSource(at check.Field, v *corev1.VolumeSource) {
 		validateKeyFiles(at.Child("items"), s.Items)
 	})
 	option(source, "azureFile", v.AzureFile, validateAzureFile)
-	option(source, "vsphereVolume", v.VsphereVolume, func(at check.Field, s *corev1.VsphereVirtualDiskVolumeSource) {
-		at.Child("volumePath").Present(s.VolumePath)
-	})
-	option(source, "photonPersistentDisk", v.PhotonPersistentDisk, func(at check.Field, s *corev1.PhotonPersistentDiskVolumeSource) {
-		at.Child("pdID").Present(s.PdID)
-	})
-	option(source, "portworxVolume", v.PortworxVolume, func(at check.Field, s *corev1.PortworxVolumeSource) {
-		at.Child("volumeID").Present(s.VolumeID)
-	})
+	option(source, "vsphereVolume", v.VsphereVolume, validateVsphere)
+	option(source, "photonPersistentDisk", v.PhotonPersistentDisk, validatePhoton)
+	option(source, "portworxVolume", v.PortworxVolume, validatePortworx)
 	option(source, "azureDisk", v.AzureDisk, validateAzureDisk)
 	option(source, "storageos", v.StorageOS, validateStorageOS)
 	option(source, "projected", v.Projected, validateProjected)
