@@ -1,0 +1,46 @@
+package kinds
+
+import (
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"wherry.dev/wherry/services/gateway/kinds/check"
+)
+
+// defineOver completes a kind that is another version of a stored one. It is prepared, validated
+// and printed as the stored kind is, and r adds what is its own: defaults, fields and stricter
+// validation. The conversions may change their argument, and need not set apiVersion and kind.
+func defineOver[T, S any, P pointer[T], Q pointer[S]](stored *Kind, names Kind, r rules[T], to func(*T) *S, from func(*S) *T) *Kind {
+	kind := define[T, P](names, r)
+	kind.Stored, kind.Subresources = stored, stored.Subresources
+	kind.ToStored = func(object Object) Object {
+		if object == nil {
+			return nil
+		}
+		converted := Q(to(object.DeepCopyObject().(P)))
+		converted.GetObjectKind().SetGroupVersionKind(stored.GroupVersionKind)
+		stored.Default(converted)
+		return converted
+	}
+	kind.FromStored = func(object Object) Object {
+		converted := P(from(object.DeepCopyObject().(Q)))
+		converted.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
+		return converted
+	}
+	kind.Prepare = func(object, old Object, subresource string) {
+		converted := kind.ToStored(object)
+		stored.Prepare(converted, kind.ToStored(old), subresource)
+		*object.(P) = *kind.FromStored(converted).(P)
+	}
+	kind.Validate = func(object, old Object, subresource string) field.ErrorList {
+		return check.Object(func(at check.Field) {
+			at.Add(stored.Validate(kind.ToStored(object), kind.ToStored(old), subresource)...)
+			if r.validate != nil {
+				was, _ := old.(P)
+				r.validate(at, object.(P), was)
+			}
+		})
+	}
+	kind.Warnings = func(object, old Object) []string { return stored.Warnings(kind.ToStored(object), kind.ToStored(old)) }
+	kind.Cells = func(object Object) []any { return stored.Cells(kind.ToStored(object)) }
+	return kind
+}
