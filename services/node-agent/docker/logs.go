@@ -1,0 +1,49 @@
+package docker
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"wherry.dev/wherry/services/node-agent/engine"
+)
+
+// LogOptions choose a part of a container's log.
+type LogOptions struct {
+	Follow, Timestamps bool
+	Since              time.Time
+	// Tail, if set, is how many of the last lines to begin with.
+	Tail *int64
+}
+
+// Logs writes a container's standard output and error to out, as one stream.
+func (d *Driver) Logs(ctx context.Context, c engine.Container, options LogOptions, out io.Writer) error {
+	asked := container.LogsOptions{ShowStdout: true, ShowStderr: true, Follow: options.Follow, Timestamps: options.Timestamps}
+	if !options.Since.IsZero() {
+		asked.Since = options.Since.Format(time.RFC3339Nano)
+	}
+	if options.Tail != nil {
+		asked.Tail = strconv.FormatInt(*options.Tail, 10)
+	}
+	log, err := d.api.ContainerLogs(ctx, c.ID, asked)
+	if err != nil {
+		return plain(err)
+	}
+	defer log.Close()
+	return split(log, c.TTY, out, out)
+}
+
+// split takes apart what the engine sends of a process. A terminal has only one output, which
+// comes without framing.
+func split(from io.Reader, tty bool, stdout, stderr io.Writer) (err error) {
+	if tty {
+		_, err = io.Copy(stdout, from)
+	} else {
+		_, err = stdcopy.StdCopy(stdout, stderr, from)
+	}
+	return err
+}

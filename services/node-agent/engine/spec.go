@@ -1,0 +1,43 @@
+package engine
+
+import "time"
+
+// Spec is a container to run.
+type Spec struct {
+	Life
+	Pod     PodID
+	Content Image
+	// Command replaces the image's ENTRYPOINT and drops its CMD. Args replaces its CMD.
+	Command, Args []string
+	Env           []string
+	WorkingDir    string
+	Stdin, TTY    bool
+	StopSignal    string
+	Grace         time.Duration
+	Mounts        []Mount
+	// ShareProcesses joins the sandbox's process namespace.
+	ShareProcesses bool
+	Resources      Resources
+	Security       Security
+}
+
+// Mount shows a path of the engine's host in a container.
+type Mount struct {
+	Source, Target string
+	ReadOnly       bool
+}
+
+// Resources are a container's share and limits. Zero means none.
+type Resources struct {
+	RequestMilliCPU, LimitMilliCPU, LimitMemory int64
+}
+
+// Security is who a container runs as, and what it may do.
+type Security struct {
+	// User is "UID" or "UID:GID", or empty for the image's own.
+	User                                      string
+	Groups                                    []string
+	AddCapabilities, DropCapabilities         []string
+	Privileged, ReadOnlyRoot, NoNewPrivileges bool
+	NoSeccomp, NoAppArmor                     bool
+}

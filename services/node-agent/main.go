@@ -1,0 +1,123 @@
+// Command node-agent runs a node's pods on a Docker engine. docs/nodes.md describes what it does.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/client"
+	"wherry.dev/wherry/services/internal/feed"
+	"wherry.dev/wherry/services/internal/service"
+	"wherry.dev/wherry/services/node-agent/calls"
+	"wherry.dev/wherry/services/node-agent/docker"
+	"wherry.dev/wherry/services/node-agent/forward"
+	"wherry.dev/wherry/services/node-agent/node"
+	"wherry.dev/wherry/services/node-agent/pods"
+	"wherry.dev/wherry/services/node-agent/volumes"
+)
+
+func main() { service.Main("node-agent", run) }
+
+type settings struct {
+	docker.Config
+	// hostAddress is valid if this agent is the one that opens ports on the host.
+	hostAddress netip.Addr
+}
+
+func readSettings() (settings, error) {
+	s := settings{Config: docker.Config{
+		Socket:  "/var/run/docker.sock",
+		Cluster: service.Setting("WHERRY_CLUSTER", ""), Node: service.Setting("WHERRY_NODE", ""), AnchorImage: service.Setting("WHERRY_ANCHOR_IMAGE", ""),
+	}}
+	if s.Cluster == "" || s.Node == "" || s.AnchorImage == "" {
+		return s, errors.New("set WHERRY_CLUSTER, WHERRY_NODE and WHERRY_ANCHOR_IMAGE, as compose.yaml does")
+	}
+	switch ports := service.Setting("WHERRY_HOST_PORTS", "off"); ports {
+	case "off":
+	case "on":
+		text := service.Setting("WHERRY_HOST_ADDRESS", "127.0.0.1")
+		if s.hostAddress, _ = netip.ParseAddr(text); !s.hostAddress.IsValid() {
+			return s, fmt.Errorf("WHERRY_HOST_ADDRESS must be an IP address of the host, not %q", text)
+		}
+	default:
+		return s, fmt.Errorf("WHERRY_HOST_PORTS must be on or off, not %q", ports)
+	}
+	return s, nil
+}
+
+func run(ctx context.Context) error {
+	s, err := readSettings()
+	if err != nil {
+		return err
+	}
+	driver, err := docker.Connect(ctx, s.Config)
+	if err != nil {
+		return err
+	}
+	defer driver.Close()
+	host, err := survey(ctx, driver)
+	if err != nil {
+		return err
+	}
+	gateway, err := client.Dial(client.FromEnvironment())
+	if err != nil {
+		return err
+	}
+	defer gateway.Close()
+	slog.Info("running the node's pods", "node", s.Node, "address", host.holder.Address, "engine", host.machine.EngineVersion)
+	return serve(ctx, s, host, driver, gateway)
+}
+
+func serve(ctx context.Context, s settings, host site, driver *docker.Driver, gateway *client.Client) error {
+	view, services := &nodeView{}, &cache.Cache{}
+	manager := pods.New(pods.Config{
+		Node: s.Node, Address: host.holder.Address, Gateway: gateway, Driver: driver, View: &view.Cache, Services: services,
+		Files: volumes.Store{Disk: host.disk.Join("pods"), Memory: host.memory.Join("pods")},
+	})
+	view.OnChange = manager.Notice
+
+	// What the store holds from an earlier run is not to be trusted until each part has gone over it.
+	var awaited []<-chan struct{}
+	await := func() func() {
+		done := make(chan struct{})
+		awaited = append(awaited, done)
+		return sync.OnceFunc(func() { close(done) })
+	}
+	keeper := node.Keeper{
+		Name: s.Node, Address: host.holder.Address, Machine: host.machine, Storage: host.disk.Here,
+		Driver: driver, Gateway: gateway, View: &view.Cache, Stored: await(),
+	}
+	ports := &forward.Keeper{
+		Node: s.Node, Host: s.hostAddress, Holder: host.holder, Targets: host.disk.Join("forwarders"),
+		Driver: driver, Gateway: gateway, Services: services,
+	}
+	holder := &holderGuard{driver: driver, holder: host.holder}
+
+	group, ctx := errgroup.WithContext(ctx)
+	always := func(part func(context.Context)) { group.Go(func() error { part(ctx); return nil }) }
+	if s.hostAddress.IsValid() {
+		services.OnChange, ports.Stored = ports.Notice, await()
+		group.Go(func() error { return ports.Run(ctx) })
+	}
+	group.Go(func() error { return manager.Run(ctx) })
+	group.Go(func() error { return keeper.Run(ctx) })
+	group.Go(func() error { return holder.run(ctx) })
+	always(calls.Answerer{Gateway: gateway.Streams(), Driver: driver, View: &view.Cache}.Run)
+	always(reporter{gateway, view, manager, awaited}.run)
+	always(func(ctx context.Context) { gateway.Follow(ctx, feed.NodeViewPrefix+s.Node, view) })
+	always(func(ctx context.Context) { gateway.Follow(ctx, feed.ProxyView, withoutEndpoints{services}) })
+	always(func(ctx context.Context) {
+		driver.Watch(ctx, docker.Watcher{
+			Pod: manager.Changed, Forwarders: ports.Doubt, Holder: holder.doubted.Raise,
+			Everything: func() { manager.Doubt(); ports.Doubt(); holder.doubted.Raise() },
+		})
+	})
+	return group.Wait()
+}

@@ -1,0 +1,85 @@
+package pods
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/node-agent/engine"
+	"wherry.dev/wherry/services/node-agent/plan"
+	"wherry.dev/wherry/services/node-agent/recipe"
+)
+
+// start takes a container from its image to the end of its postStart hook.
+func (j job) start(ctx, waits context.Context) error {
+	c := recipe.Container(j.pod, j.Target)
+	image, err := j.images.Get(waits, c, j.pullSecrets(), j.tell)
+	if err == nil {
+		err = j.Services.Reach(waits, 1)
+	}
+	if waits.Err() != nil {
+		return waits.Err()
+	}
+	if err != nil {
+		return err
+	}
+	spec, err := j.spec(c, image)
+	if err != nil {
+		return &plan.StartError{Reason: plan.ConfigError, Message: err.Error()}
+	}
+	run := j.Container
+	if run.ID, err = j.Driver.Create(ctx, spec); err != nil {
+		return &plan.StartError{Reason: plan.CreateError, Message: err.Error()}
+	}
+	j.tell(corev1.EventTypeNormal, "Created", "Container created")
+	if err := j.Driver.Start(ctx, run.ID); err != nil {
+		return &plan.StartError{Reason: plan.RunError, Message: err.Error()}
+	}
+	j.tell(corev1.EventTypeNormal, "Started", "Container started")
+	if c.Lifecycle == nil || c.Lifecycle.PostStart == nil {
+		return nil
+	}
+	if err := j.target(j.pod, j.sandbox, run).Hook(waits, c.Lifecycle.PostStart); err != nil && waits.Err() == nil {
+		j.tell(corev1.EventTypeNormal, "Killing", "FailedPostStartHook")
+		err = errors.Join(err, j.Driver.Signal(ctx, run.ID, "SIGKILL"))
+		return &plan.StartError{Reason: plan.PostStartError, Message: "PostStartHook failed: " + err.Error()}
+	}
+	return nil
+}
+
+func (j job) spec(c corev1.Container, image engine.Image) (engine.Spec, error) {
+	var links recipe.Variables
+	j.Services.Read(func(s *cache.State) { links = recipe.Links(s, j.pod) })
+	env, err := recipe.Environment(j.pod, c, j.sources, links)
+	if err != nil {
+		return engine.Spec{}, err
+	}
+	spec, err := recipe.Spec(j.pod, c, image, env)
+	if err != nil {
+		return engine.Spec{}, err
+	}
+	spec.Life = j.Container.Life
+	spec.Mounts, err = j.Files.Mounts(j.pod, c, spec.Life, env)
+	return spec, err
+}
+
+func (j job) pullSecrets() []*corev1.Secret {
+	var secrets []*corev1.Secret
+	var missing []string
+	for _, ref := range j.pod.Spec.ImagePullSecrets {
+		if secret := j.sources.Secrets[ref.Name]; secret != nil {
+			secrets = append(secrets, secret)
+		} else if ref.Name != "" {
+			missing = append(missing, ref.Name)
+		}
+	}
+	if len(missing) > 0 {
+		j.tell(corev1.EventTypeWarning, "FailedToRetrieveImagePullSecret",
+			fmt.Sprintf("Unable to retrieve some image pull secrets (%s); attempting to pull the image may not succeed.", strings.Join(missing, ", ")))
+	}
+	return secrets
+}

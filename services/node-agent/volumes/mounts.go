@@ -1,0 +1,161 @@
+package volumes
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"wherry.dev/wherry/services/node-agent/engine"
+	"wherry.dev/wherry/services/node-agent/recipe"
+)
+
+const (
+	lastWordsFile = "termination-log"
+	// maxLastWords is how much of a termination message a status carries.
+	maxLastWords = 4096
+)
+
+// binding is a mount whose source the agent can see too.
+type binding struct {
+	source   Folder
+	target   string
+	readOnly bool
+	// written marks a whole volume that the agent writes.
+	written bool
+}
+
+// Mounts prepares everything that one run of a container has mounted.
+func (s Store) Mounts(pod *corev1.Pod, c corev1.Container, life engine.Life, env recipe.Variables) ([]engine.Mount, error) {
+	var bindings []binding
+	for _, mount := range c.VolumeMounts {
+		b, err := s.bind(pod, mount, env)
+		if err != nil {
+			return nil, fmt.Errorf("failed to prepare volumeMount %q of container %q: %w", mount.Name, c.Name, err)
+		}
+		bindings = append(bindings, b)
+	}
+	run := s.runFolder(pod.UID, life)
+	if err := errors.Join(os.RemoveAll(run.Here), os.MkdirAll(run.Here, 0o700)); err != nil {
+		return nil, err
+	}
+	for _, file := range []struct {
+		name, target, text string
+		mode               fs.FileMode
+	}{
+		{"hosts", "/etc/hosts", recipe.Hosts(pod), 0o644},
+		{"resolv.conf", "/etc/resolv.conf", recipe.ResolvConf(pod), 0o644},
+		{lastWordsFile, c.TerminationMessagePath, "", 0o666},
+	} {
+		target, source := path.Join("/", file.target), run.Join(file.name)
+		if file.target == "" || slices.ContainsFunc(bindings, func(b binding) bool { return b.target == target }) {
+			continue
+		}
+		if err := errors.Join(os.WriteFile(source.Here, []byte(file.text), file.mode), os.Chmod(source.Here, file.mode)); err != nil {
+			return nil, err
+		}
+		bindings = append(bindings, binding{source: source, target: target})
+	}
+	var mounts []engine.Mount
+	for _, b := range bindings {
+		if err := makeMountPoint(b, bindings); err != nil {
+			return nil, fmt.Errorf("making the mount point %s: %w", b.target, err)
+		}
+		mounts = append(mounts, engine.Mount{Source: b.source.OnHost, Target: b.target, ReadOnly: b.readOnly})
+	}
+	return mounts, nil
+}
+
+func (s Store) bind(pod *corev1.Pod, mount corev1.VolumeMount, env recipe.Variables) (binding, error) {
+	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+	if i < 0 {
+		return binding{}, errors.New("the pod has no such volume")
+	}
+	volume := pod.Spec.Volumes[i]
+	written := recipe.Written(volume)
+	b := binding{source: s.folder(pod, volume), target: path.Join("/", mount.MountPath), readOnly: mount.ReadOnly || written}
+	sub := mount.SubPath
+	if mount.SubPathExpr != "" {
+		if sub = env.Expand(mount.SubPathExpr); sub == "" || strings.Contains(sub, "$(") {
+			return b, fmt.Errorf("subPathExpr %q names a variable that has no value", mount.SubPathExpr)
+		}
+	}
+	if sub == "" {
+		b.written = written
+		return b, nil
+	}
+	sub, err := resolve(b.source.Here, sub)
+	b.source = b.source.Join(sub)
+	return b, err
+}
+
+// resolve returns where a subPath leads, and makes it a folder if it is missing. The engine would
+// follow a link that a container has left in the volume to anywhere on the host.
+func resolve(dir, sub string) (string, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	if _, err = root.Stat(sub); errors.Is(err, fs.ErrNotExist) {
+		var volume fs.FileInfo
+		if volume, err = root.Stat("."); err == nil {
+			err = errors.Join(root.MkdirAll(sub, 0o755), root.Chmod(sub, volume.Mode()&(fs.ModePerm|fs.ModeSetgid)))
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("subPath %q: %w", sub, err)
+	}
+	resolved, err := filepath.EvalSymlinks(filepath.Join(dir, sub))
+	if err != nil {
+		return "", err
+	}
+	if inside, err := filepath.Rel(dir, resolved); err == nil && filepath.IsLocal(inside) {
+		return inside, nil
+	}
+	return "", fmt.Errorf("subPath %q leads out of the volume", sub)
+}
+
+// makeMountPoint does for a mount inside a read-only volume what the engine cannot.
+func makeMountPoint(inner binding, all []binding) error {
+	for _, outer := range all {
+		rest, nested := strings.CutPrefix(inner.target, outer.target+"/")
+		if !nested || !outer.written {
+			continue
+		}
+		point := outer.source.Join(rest).Here
+		if _, err := os.Stat(point); err == nil {
+			continue
+		}
+		source, err := os.Stat(inner.source.Here)
+		if err == nil && source.IsDir() {
+			err = os.MkdirAll(point, 0o755)
+		} else if err == nil {
+			err = errors.Join(os.MkdirAll(filepath.Dir(point), 0o755), os.WriteFile(point, nil, 0o644))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// LastWords returns the end of what a run wrote to its terminationMessagePath.
+func (s Store) LastWords(uid types.UID, life engine.Life) string {
+	file, err := os.Open(s.runFolder(uid, life).Join(lastWordsFile).Here)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	_, _ = file.Seek(-maxLastWords, io.SeekEnd) // A shorter file stays at its start.
+	text, _ := io.ReadAll(io.LimitReader(file, maxLastWords))
+	return string(text)
+}
