@@ -65,7 +65,7 @@ func (p *planner) end() {
 		deadline = p.now.Add(time.Duration(grace) * time.Second)
 	}
 	for _, c := range p.Found.Containers {
-		if c.State == engine.Running {
+		if c.State == engine.Running && (!p.needed(c) || !p.before(deadline)) {
 			p.stop(c, "Stopping container "+c.Name, Stopping{Deadline: deadline})
 		}
 	}
@@ -82,6 +82,13 @@ func (p *planner) end() {
 		}
 		p.plan.Cleared = p.plan.Vacated && len(p.Found.Containers) == 0
 	}
+}
+
+// needed reports whether c is a sidecar on which a running container may depend. They stop last,
+// in the reverse of their order.
+func (p *planner) needed(c engine.Container) bool {
+	i := slices.IndexFunc(p.inits, func(s slot) bool { return s.sidecar && s.Name == c.Name })
+	return i >= 0 && (slices.ContainsFunc(p.inits[i+1:], slot.running) || slices.ContainsFunc(p.apps, slot.running))
 }
 
 // stop asks a container to end, unless it has been asked.

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/node-agent/engine"
 )
@@ -14,7 +15,9 @@ import (
 // slot is one container of the pod's spec, with its runs so far.
 type slot struct {
 	*corev1.Container
-	init bool
+	// An init container runs to its end before the next starts. A sidecar is listed among them, but
+	// only has to start, and then runs for as long as the pod does.
+	init, sidecar bool
 	// reported is its status in the previous plan.
 	reported corev1.ContainerStatus
 	// runs are those that got as far as a start, the latest first.
@@ -24,7 +27,9 @@ type slot struct {
 func (p *planner) slots(containers []corev1.Container, statuses []corev1.ContainerStatus, init bool) []slot {
 	slots := make([]slot, len(containers))
 	for i := range containers {
-		s := slot{Container: &containers[i], init: init}
+		s := slot{Container: &containers[i]}
+		s.sidecar = init && ptr.Deref(s.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+		s.init = init && !s.sidecar
 		for _, status := range statuses {
 			if status.Name == s.Name {
 				s.reported = status
@@ -83,14 +88,24 @@ func (s slot) ranIn(sandbox engine.Sandbox) bool {
 	return s.ran() && sandbox.ID != "" && s.runs[0].Sandbox == sandbox.ID
 }
 
+func (p *planner) policy(s slot) corev1.RestartPolicy {
+	if s.RestartPolicy != nil {
+		return corev1.RestartPolicy(*s.RestartPolicy)
+	}
+	return p.Pod.Spec.RestartPolicy
+}
+
 // restarts reports whether the slot has exited and is to run again.
 func (p *planner) restarts(s slot) bool {
 	if !s.exited() {
 		return false
 	}
-	policy := p.Pod.Spec.RestartPolicy
-	switch {
-	case p.Stopping[s.runs[0].ID].Restart:
+	ruled := slices.ContainsFunc(s.RestartPolicyRules, func(rule corev1.ContainerRestartRule) bool {
+		codes := rule.ExitCodes
+		return codes != nil && slices.Contains(codes.Values, s.runs[0].ExitCode) == (codes.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn)
+	})
+	switch policy := p.policy(s); {
+	case ruled, p.Stopping[s.runs[0].ID].Restart:
 		return true
 	case policy == corev1.RestartPolicyNever:
 		return false

@@ -56,11 +56,20 @@ func (p *planner) phase() corev1.PodPhase {
 func (p *planner) conditions(status corev1.PodStatus) []corev1.PodCondition {
 	sandbox := condition(corev1.PodReadyToStartContainers, p.sandboxWorks(), "", "")
 
-	incomplete := unready(status.InitContainerStatuses)
+	var unfinished, serving []corev1.ContainerStatus
+	for i, c := range status.InitContainerStatuses {
+		if p.inits[i].sidecar {
+			serving = append(serving, c)
+		}
+		if !p.inits[i].sidecar || !*c.Started {
+			unfinished = append(unfinished, c)
+		}
+	}
+	incomplete := unready(unfinished)
 	initialized := condition(corev1.PodInitialized, incomplete == "" || slices.ContainsFunc(p.apps, slot.ran),
 		"ContainersNotInitialized", "containers with incomplete status: ["+incomplete+"]")
 
-	waiting := unready(status.ContainerStatuses)
+	waiting := unready(append(serving, status.ContainerStatuses...))
 	containers := condition(corev1.ContainersReady, waiting == "", "ContainersNotReady", "containers with unready status: ["+waiting+"]")
 	switch status.Phase {
 	case corev1.PodSucceeded:

@@ -53,7 +53,7 @@ func (p *planner) anyRunning() bool {
 // stopIfUnfit stops a running container that must not go on as it is.
 func (p *planner) stopIfUnfit(s slot) {
 	run := s.runs[0]
-	restart := p.Pod.Spec.RestartPolicy != corev1.RestartPolicyNever
+	restart := p.policy(s) != corev1.RestartPolicyNever
 	grace := ptr.Deref(p.Pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	var why string
 	switch failed := p.Health[run.ID].Failed; {
@@ -80,32 +80,26 @@ func (p *planner) stopIfUnfit(s slot) {
 	p.stop(run, why, Stopping{Deadline: p.now.Add(time.Duration(grace) * time.Second), Restart: restart})
 }
 
-// startNext starts at most one container, so that they start in the order of the spec.
+// startNext starts at most one container, so that they start in the order of the spec. The init
+// containers all run again in a new sandbox.
 func (p *planner) startNext() {
-	if s, pending := p.pendingInit(); pending {
-		if !s.running() {
-			p.start(s)
+	here := func(s slot) bool { return s.ranIn(p.Found.Sandbox) }
+	for i, s := range p.inits {
+		// Whatever ran after it proves that it did its part, even if it has since been removed.
+		passed := slices.ContainsFunc(p.inits[i+1:], here) || slices.ContainsFunc(p.apps, here)
+		done := passed || here(s) && s.succeeded() && !p.restarts(s)
+		if s.sidecar {
+			done = passed || s.running() && p.Health[s.runs[0].ID].Started
 		}
-		return
+		if started := !s.running() && (s.sidecar || !done) && p.start(s); started || !done {
+			return
+		}
 	}
 	for _, s := range p.apps {
 		if (!s.ran() || p.restarts(s)) && p.start(s) {
 			return
 		}
 	}
-}
-
-// pendingInit returns the init container whose turn it is. They all run again in a new sandbox.
-func (p *planner) pendingInit() (slot, bool) {
-	here := func(s slot) bool { return s.ranIn(p.Found.Sandbox) }
-	for i, s := range p.inits {
-		// Whatever ran after it proves that it succeeded, even if it has since been removed.
-		passed := slices.ContainsFunc(p.inits[i+1:], here) || slices.ContainsFunc(p.apps, here)
-		if done := here(s) && s.succeeded() && !p.restarts(s); !done && !passed {
-			return s, true
-		}
-	}
-	return slot{}, false
 }
 
 func (p *planner) start(s slot) bool {

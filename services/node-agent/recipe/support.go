@@ -100,7 +100,9 @@ func reviewContainer(pod *corev1.Pod, c corev1.Container, refused, ignored *find
 	refuse(security.SeccompProfile.Type == corev1.SeccompProfileTypeLocalhost, "a Localhost seccompProfile")
 	refuse(security.AppArmorProfile.Type == corev1.AppArmorProfileTypeLocalhost, "a Localhost appArmorProfile")
 	refuse(len(c.VolumeDevices) > 0, "volumeDevices")
-	refuse(c.RestartPolicy != nil, "a restartPolicy of its own")
+	for _, rule := range c.RestartPolicyRules {
+		refuse(rule.Action != corev1.ContainerRestartRuleActionRestart, "the restart action "+string(rule.Action))
+	}
 	ignore(ptr.Deref(security.SELinuxOptions, corev1.SELinuxOptions{}) != corev1.SELinuxOptions{}, "seLinuxOptions")
 	ignore(ptr.Deref(security.ProcMount, "") == corev1.UnmaskedProcMount, "procMount: Unmasked")
 	for _, port := range c.Ports {
