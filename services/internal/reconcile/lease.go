@@ -81,7 +81,7 @@ func (c candidate) claim(lease *coordinationv1.Lease) client.Write {
 	now := metav1.NowMicro()
 	if holderOf(lease) != c.holder {
 		lease.Spec.HolderIdentity, lease.Spec.AcquireTime = &c.holder, &now
-		lease.Spec.LeaseTransitions = ptr.To(ptr.Deref(lease.Spec.LeaseTransitions, -1) + 1)
+		lease.Spec.LeaseTransitions = new(ptr.Deref(lease.Spec.LeaseTransitions, -1) + 1)
 	}
 	lease.Spec.RenewTime, lease.Spec.LeaseDurationSeconds = &now, ptr.To[int32](leaseSeconds)
 	if lease.ResourceVersion == "" {

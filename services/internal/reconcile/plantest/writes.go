@@ -184,7 +184,7 @@ func part(object cache.Object, name string) reflect.Value {
 
 // clone goes through the wire format, which drops fractions of a second and empty lists.
 func (w *World) clone(object cache.Object) cache.Object {
-	clone, _ := reflect.New(reflect.TypeOf(object).Elem()).Interface().(cache.Object)
+	clone, _ := reflect.TypeAssert[cache.Object](reflect.New(reflect.TypeOf(object).Elem()))
 	w.must(clone.Unmarshal(w.encode(object)))
 	return clone
 }
