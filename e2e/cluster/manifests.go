@@ -29,8 +29,8 @@ spec:
         - name: app
           image: $IMAGE
           imagePullPolicy: IfNotPresent
-          command: [specimen, serve]
-          args: [%[3]s]
+          command: [specimen]
+          args: [serve, %[3]s]
           readinessProbe: {httpGet: {path: /check/ready, port: 8080}, periodSeconds: 1, timeoutSeconds: 30}`,
 		name, replicas, strings.Join(flags, ", "))
 }

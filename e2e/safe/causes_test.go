@@ -45,8 +45,8 @@ func TestCausesLeadFromADeploymentToItsReadyPod(t *testing.T) {
 		}
 		at = log[cause]
 	}
-	if at.Revision != result.Revision || at.Cause != 0 || story[0] != "create deployments" ||
-		!slices.Contains(story, "create replicasets") || !slices.Contains(story, "create pods") {
+	if at.Revision != result.Revision || at.Cause != 0 || story[0] != "create deployments.apps" ||
+		!slices.Contains(story, "create replicasets.apps") || !slices.Contains(story, "create pods") {
 		t.Errorf("want causes from revision %d through a ReplicaSet and a pod, got %q from revision %d, whose cause is %d",
 			result.Revision, story, at.Revision, at.Cause)
 	}

@@ -25,7 +25,8 @@ func TestACrashingCommandShowsWhyItDoesNotRun(t *testing.T) {
 	u.Start("get", "pods", "--watch").Await("crash 0/1 CrashLoopBackOff")
 	u.AwaitEvents("BackOff: Back-off restarting failed container")
 	u.Expect(u.Kubectl("describe", "pod", "crash"), "Reason: Error", "Exit Code: 3", "Back-off restarting failed container")
-	u.Expect(u.Kubectl("logs", "crash"), "no database")
+	// Right after a restart the container has printed nothing yet.
+	u.Until("the log tells why", func() error { return cluster.Has(u.Try("logs", "crash").Output(), "no database") })
 }
 
 func TestAnUnschedulablePodShowsEachNodesReason(t *testing.T) {

@@ -4,6 +4,8 @@ set -euo pipefail
 shopt -s inherit_errexit 2>/dev/null || : # macOS ships bash 3
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 export CGO_ENABLED=0
+# Off a terminal, Compose prints two lines for every step of every container.
+[[ -t 2 ]] || export COMPOSE_PROGRESS=${COMPOSE_PROGRESS:-quiet}
 
 say() { printf '%s\n' "$*" >&2; }
 
