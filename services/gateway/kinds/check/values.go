@@ -146,3 +146,14 @@ func (f Field) PositiveQuantity(amount *resource.Quantity) {
 		f.Invalid(amount.String(), "must be greater than 0")
 	}
 }
+
+// ListOrAll wants a list of names, or "*" by itself. It returns the list unless that has "*".
+func ListOrAll[S ~string](at Field, list []S) []S {
+	if !at.NotEmpty(len(list)) || !slices.Contains(list, "*") {
+		return list
+	}
+	if len(list) > 1 {
+		at.Invalid(list, "must have nothing else beside '*'")
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package flowspec
+
+import (
+	"cmp"
+	"math"
+
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+
+	"wherry.dev/wherry/services/gateway/kinds/check"
+)
+
+const (
+	maxQueues = 10_000_000
+	// maxHandBits is how much of a flow's hash can be spent on choosing its queues.
+	maxHandBits = 60
+)
+
+// DefaultLevel fills in what a PriorityLevelConfiguration leaves out.
+func DefaultLevel(l *flowcontrolv1.PriorityLevelConfiguration) {
+	if exempt := l.Spec.Exempt; exempt != nil {
+		exempt.NominalConcurrencyShares = cmp.Or(exempt.NominalConcurrencyShares, new(int32(0)))
+		exempt.LendablePercent = cmp.Or(exempt.LendablePercent, new(int32(0)))
+	}
+	if limited := l.Spec.Limited; limited != nil {
+		limited.NominalConcurrencyShares = cmp.Or(limited.NominalConcurrencyShares, new(int32(30)))
+		limited.LendablePercent = cmp.Or(limited.LendablePercent, new(int32(0)))
+		if q := limited.LimitResponse.Queuing; q != nil {
+			q.Queues, q.HandSize, q.QueueLengthLimit = cmp.Or(q.Queues, 64), cmp.Or(q.HandSize, 8), cmp.Or(q.QueueLengthLimit, 50)
+		}
+	}
+}
+
+// ValidateLevel checks a PriorityLevelConfiguration.
+func ValidateLevel(at check.Field, l, _ *flowcontrolv1.PriorityLevelConfiguration) {
+	const exempt, limited = flowcontrolv1.PriorityLevelEnablementExempt, flowcontrolv1.PriorityLevelEnablementLimited
+	const foreign = "does not belong to the level's type"
+	at, spec := at.Child("spec"), &l.Spec
+	check.RequiredOneOf(at.Child("type"), &spec.Type, exempt, limited)
+	if (l.Name == flowcontrolv1.PriorityLevelConfigurationNameExempt) != (spec.Type == exempt) {
+		at.Child("type").Invalid(spec.Type, "is Exempt in the level named exempt, and in no other")
+	}
+	switch spec.Type {
+	case exempt:
+		at.Forbid(foreign, map[string]bool{"limited": spec.Limited != nil})
+		if spec.Exempt != nil {
+			validateShares(at.Child("exempt"), spec.Exempt.NominalConcurrencyShares, spec.Exempt.LendablePercent)
+		}
+	case limited:
+		at.Forbid(foreign, map[string]bool{"exempt": spec.Exempt != nil})
+		if at = at.Child("limited"); spec.Limited == nil {
+			at.Required("the type Limited needs it")
+			return
+		}
+		validateShares(at, spec.Limited.NominalConcurrencyShares, spec.Limited.LendablePercent)
+		check.NotNegative(at.Child("borrowingLimitPercent"), spec.Limited.BorrowingLimitPercent)
+		validateResponse(at.Child("limitResponse"), spec.Limited.LimitResponse)
+	}
+}
+
+func validateShares(at check.Field, shares, lendable *int32) {
+	check.NotNegative(at.Child("nominalConcurrencyShares"), shares)
+	check.Between(at.Child("lendablePercent"), lendable, 0, 100)
+}
+
+func validateResponse(at check.Field, response flowcontrolv1.LimitResponse) {
+	const queue, reject = flowcontrolv1.LimitResponseTypeQueue, flowcontrolv1.LimitResponseTypeReject
+	check.RequiredOneOf(at.Child("type"), &response.Type, queue, reject)
+	switch at, q := at.Child("queuing"), response.Queuing; {
+	case response.Type == reject && q != nil:
+		at.Forbidden("is only for the type Queue")
+	case response.Type == queue && q == nil:
+		at.Required("the type Queue needs it")
+	case response.Type == queue:
+		check.Positive(at.Child("queueLengthLimit"), &q.QueueLengthLimit)
+		check.Between(at.Child("queues"), &q.Queues, 1, maxQueues)
+		check.Between(at.Child("handSize"), &q.HandSize, 1, q.Queues)
+		if math.Log2(float64(q.Queues))*float64(q.HandSize) > maxHandBits {
+			at.Child("handSize").Invalid(q.HandSize, "is too large for so many queues")
+		}
+	}
+}
