@@ -147,7 +147,8 @@ services:
       WHERRY_HISTORY_SIZE:
     networks: [default, store]
     ports: ["127.0.0.1:${WHERRY_API_PORT:-6443}:6443"]
-    tmpfs: ["/tmp:mode=1777"]
+    # An owner, not a mode: from the second start on, runc gives a tmpfs the mode of its mount point.
+    tmpfs: ["/tmp:uid=65532"]
     volumes: ["gateway-credentials:/run/wherry:ro"]
     # The stack's one health check. The gateway makes the file once the whole cluster is usable.
     healthcheck:
