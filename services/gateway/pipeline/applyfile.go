@@ -20,6 +20,9 @@ var (
 	lastApplied = fieldpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	// Taking this away would restart the pods a second time.
 	restartedAt = fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+	identity    = fieldpath.NewSet(
+		fieldpath.MakePathOrDie("apiVersion"), fieldpath.MakePathOrDie("kind"), fieldpath.MakePathOrDie("metadata"),
+		fieldpath.MakePathOrDie("metadata", "name"), fieldpath.MakePathOrDie("metadata", "namespace"), lastApplied[:2])
 	// fileLike are the kubectl commands that write a whole object or template, as a file does.
 	fileLike = []string{"kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "kubectl-rollout"}
 )
@@ -59,7 +62,9 @@ func takeOverFromKubectl(target Target, current kinds.Object, intent *unstructur
 	isKubectl := func(e metav1.ManagedFieldsEntry) bool {
 		return !isOwn(e) && (e.Manager == "kubectl" || strings.HasPrefix(e.Manager, "kubectl-"))
 	}
-	if !slices.ContainsFunc(current.GetManagedFields(), isKubectl) {
+	// Once nobody owns a field, as after a file that has only a name, kubectl's writes go unrecorded.
+	untracked := current.GetUID() != "" && len(current.GetManagedFields()) == 0
+	if !untracked && !slices.ContainsFunc(current.GetManagedFields(), isKubectl) {
 		return nil
 	}
 	filed, err := fieldsOf(target, intent)
@@ -73,13 +78,16 @@ func takeOverFromKubectl(target Target, current kinds.Object, intent *unstructur
 			filed = filed.Union(fields)
 		}
 	}
+	owned := fieldpath.NewSet()
+	if untracked {
+		owned = filed.Difference(identity)
+	}
 	filed.Insert(lastApplied)
 
 	own := metav1.ManagedFieldsEntry{
 		Manager: target.Manager, Operation: metav1.ManagedFieldsOperationApply,
 		APIVersion: target.Kind.GroupVersion().String(), FieldsType: "FieldsV1",
 	}
-	owned := fieldpath.NewSet()
 	var entries []metav1.ManagedFieldsEntry
 	for _, entry := range current.GetManagedFields() {
 		if !isOwn(entry) && !isKubectl(entry) {

@@ -15,7 +15,9 @@ import (
 func Brief(kind *kinds.Kind) bool { return kind == kinds.Lease }
 
 // Changed returns a channel that is closed when a resource next changes.
-func (r *Replica) Changed(resource string) <-chan struct{} { return r.resource(resource).changed.Next() }
+func (r *Replica) Changed(resource string) <-chan struct{} {
+	return r.resource(resource).changed.Next()
+}
 
 // LastChange returns a revision after which none of the resources has changed.
 func (r *Replica) LastChange(resources ...string) int64 {

@@ -24,6 +24,8 @@ type Replica struct {
 	store *store.Store
 	// wake asks Run to check the database.
 	wake chan struct{}
+	// floor is where Run last saw the log start.
+	floor int64
 
 	checking  sync.Mutex
 	nextCheck *check

@@ -70,7 +70,7 @@ func (r *Replica) Run(ctx context.Context) {
 			return
 		case <-r.wake:
 		case now := <-poll.C:
-			r.forgetBefore(now.Add(-recentAge))
+			r.forget(func(event *Event) bool { return now.Sub(event.Time) > recentAge })
 		}
 		r.checking.Lock()
 		waiting := r.nextCheck
@@ -96,6 +96,11 @@ func (r *Replica) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if head.Floor > r.floor {
+		// Otherwise a watch would get 410 or not according to which gateway it asked.
+		r.floor = head.Floor
+		r.forget(func(event *Event) bool { return event.Revision <= head.Floor })
+	}
 	for at := r.Revision(); at < head.Revision; at = r.Revision() {
 		page, err := r.store.Changes(ctx, Root, at, span)
 		if err != nil {
@@ -114,10 +119,10 @@ func (r *Replica) catchUp(ctx context.Context) error {
 	return nil
 }
 
-func (r *Replica) forgetBefore(cutoff time.Time) {
+func (r *Replica) forget(old func(*Event) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, resource := range r.resources {
-		resource.forget(func(event *Event) bool { return event.Time.Before(cutoff) })
+		resource.forget(old)
 	}
 }

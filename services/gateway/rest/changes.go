@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/codec"
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/replica"
@@ -56,10 +55,7 @@ func number(query url.Values, name string, fallback int64) (int64, error) {
 }
 
 // changes serves a page of the log. It holds whole transactions, so it may pass its limit.
-func (a *API) changes(w http.ResponseWriter, r *http.Request, user auth.User) error {
-	if err := auth.AuthorizePath(user, r.URL.Path); err != nil {
-		return err
-	}
+func (a *API) changes(w http.ResponseWriter, r *http.Request) error {
 	head, err := a.Store.Head(r.Context())
 	if err != nil {
 		return err

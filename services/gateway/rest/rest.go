@@ -43,7 +43,11 @@ func (a *API) Handler() http.Handler {
 
 	router.Post("/apply", a.authenticated(a.applyFile))
 	router.Delete("/apply", a.authenticated(a.deleteFile))
-	router.Get("/changes", a.authenticated(a.changes))
+	router.Get("/changes", a.administrative(a.changes))
+	router.Get("/store/keys", a.administrative(a.storeKeys))
+	router.Get("/store/object", a.administrative(a.storeObject))
+	router.Get("/store/stats", a.administrative(a.storeStats))
+	router.Post("/store/compact", a.administrative(a.compactStore))
 	router.NotFound(a.authenticated(a.kubernetes))
 	router.MethodNotAllowed(a.authenticated(func(_ http.ResponseWriter, r *http.Request, _ auth.User) error { return wrongMethod(r) }))
 	return router
@@ -60,6 +64,15 @@ func (a *API) authenticated(serve handler) http.HandlerFunc {
 			refuse(w, r, err)
 		}
 	}
+}
+
+func (a *API) administrative(serve func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
+	return a.authenticated(func(w http.ResponseWriter, r *http.Request, user auth.User) error {
+		if err := auth.AuthorizePath(user, r.URL.Path); err != nil {
+			return err
+		}
+		return serve(w, r)
+	})
 }
 
 // kubernetes serves the paths that depend on which kinds there are.

@@ -93,7 +93,9 @@ func (c *call) post(do func(*pipeline.Tx, kinds.Object) (pipeline.Result, error)
 }
 
 func (c *call) create() error {
-	result, err := c.post(func(tx *pipeline.Tx, object kinds.Object) (pipeline.Result, error) { return tx.Create(c.target, object) })
+	result, err := c.post(func(tx *pipeline.Tx, object kinds.Object) (pipeline.Result, error) {
+		return tx.Create(c.target, object)
+	})
 	if err != nil {
 		return err
 	}
@@ -121,7 +123,9 @@ func (c *call) update() error {
 	if err := cmp.Or(c.options(&options), invalidOptions("UpdateOptions", metavalidation.ValidateUpdateOptions(&options))); err != nil {
 		return err
 	}
-	step, err := c.withObject(func(tx *pipeline.Tx, object kinds.Object) (pipeline.Result, error) { return tx.Update(c.target, object) })
+	step, err := c.withObject(func(tx *pipeline.Tx, object kinds.Object) (pipeline.Result, error) {
+		return tx.Update(c.target, object)
+	})
 	if err != nil {
 		return err
 	}

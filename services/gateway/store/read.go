@@ -32,9 +32,13 @@ type Change struct {
 // Load returns every record whose key starts with prefix, in key order, and the revision at which
 // they were read.
 func (s *Store) Load(ctx context.Context, prefix string) (records []Record, revision int64, err error) {
+	return s.between(ctx, prefix, PrefixEnd(prefix))
+}
+
+func (s *Store) between(ctx context.Context, from, until string) (records []Record, revision int64, err error) {
 	err = s.snapshot(ctx, func(ctx context.Context, tx pgx.Tx, head Head) error {
 		revision = head.Revision
-		rows, _ := tx.Query(ctx, `SELECT key, revision, origin, body FROM objects WHERE key >= $1 AND key < $2 ORDER BY key`, prefix, PrefixEnd(prefix))
+		rows, _ := tx.Query(ctx, `SELECT key, revision, origin, body FROM objects WHERE key >= $1 AND key < $2 ORDER BY key`, from, until)
 		records, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (r Record, err error) {
 			if err = row.Scan(&r.Key, &r.Revision, &r.Origin, &r.Body); err == nil {
 				r.Body, err = s.keys.open(r.Key, r.Body)

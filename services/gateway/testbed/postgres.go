@@ -1,0 +1,48 @@
+// Package testbed gives a test real things of its own: a Postgres database, a NATS server, and
+// gateways on them.
+package testbed
+
+import (
+	"context"
+	"crypto/rand"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Database returns the URL of an empty database, which is dropped when the test ends.
+func Database(t testing.TB) string {
+	t.Helper()
+	server := os.Getenv("WHERRY_TEST_DATABASE_URL")
+	if server == "" {
+		t.Fatal("This test needs Postgres: run `make test`, or put scripts/with-postgres before the command.")
+	}
+	address, err := url.Parse(server)
+	Must(t, err)
+	name := "test_" + strings.ToLower(rand.Text())
+	Exec(t, server, "CREATE DATABASE "+name)
+	t.Cleanup(func() { Exec(t, server, "DROP DATABASE "+name+" WITH (FORCE)") })
+	address.Path = name
+	return address.String()
+}
+
+// Exec runs SQL on a database, behind the store's back.
+func Exec(t testing.TB, database, sql string) {
+	t.Helper()
+	conn, err := pgx.Connect(context.Background(), database)
+	Must(t, err)
+	defer func() { Must(t, conn.Close(context.Background())) }()
+	_, err = conn.Exec(context.Background(), sql)
+	Must(t, err)
+}
+
+// Must ends the test if there is an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
