@@ -39,7 +39,7 @@ func (p *planner) retryAt(task Task) time.Time {
 func (s slot) crashes() int32 {
 	last := s.runs[0]
 	stable := !last.StartedAt.IsZero() && last.FinishedAt.Sub(last.StartedAt) >= stableRun
-	if stable || last.Image != s.Image || s.init && s.succeeded() {
+	if stable || s.stranded || last.Image != s.Image || s.init && s.succeeded() {
 		return 0
 	}
 	return last.Crashes

@@ -18,6 +18,8 @@ type slot struct {
 	// An init container runs to its end before the next starts. A sidecar is listed among them, but
 	// only has to start, and then runs for as long as the pod does.
 	init, sidecar bool
+	// stranded means that its latest run was in a sandbox that has gone, which is no fault of its own.
+	stranded bool
 	// reported is its status in the previous plan.
 	reported corev1.ContainerStatus
 	// runs are those that got as far as a start, the latest first.
@@ -53,6 +55,7 @@ func (p *planner) slots(containers []corev1.Container, statuses []corev1.Contain
 			attempt--
 		}
 		slices.SortFunc(s.runs, func(a, b engine.Container) int { return cmp.Compare(b.Attempt, a.Attempt) })
+		s.stranded = s.ran() && s.runs[0].Sandbox != "" && (!s.ranIn(p.Found.Sandbox) || !p.Found.Sandbox.Running)
 		slots[i] = s
 	}
 	return slots

@@ -4,6 +4,7 @@ package plan
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -177,10 +178,8 @@ func (p *planner) before(t time.Time) bool {
 
 func (p *planner) busy(verbs ...Verb) bool {
 	for task := range p.Busy {
-		for _, verb := range verbs {
-			if task.Verb == verb {
-				return true
-			}
+		if slices.Contains(verbs, task.Verb) {
+			return true
 		}
 	}
 	return false

@@ -52,6 +52,11 @@ func TestLives(t *testing.T) {
 			{after(stableRun), "", "Running ready: app running/3"},
 			{exits("app", 1), "start app, remove app", "Running ready: app running/4"},
 		}},
+		"the loss of a sandbox is not a crash": {newWorld(always, nil, "app"), []beat{
+			started,
+			{exits("app", 1), "start app", "Running ready: app running/1"},
+			{func(w *world) { w.Found.Sandbox.Running = false }, "stop app, remove sandbox, " + sandbox + "start app, remove app", "Running ready: app running/2"},
+		}},
 		"OnFailure ends with a success": {newWorld(onFailure, nil, "app"), []beat{
 			started,
 			{exits("app", 2), "start app", "Running ready: app running/1"},

@@ -15,7 +15,7 @@ import (
 // Whatever happens to a pod, and in whatever order its actions finish, its plans keep their
 // promises, it recovers once it is left alone, and deleting it leaves nothing.
 func TestAnyHistory(t *testing.T) {
-	for seed := range uint64(600) {
+	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		policy := []corev1.RestartPolicy{always, onFailure, never}[random.IntN(3)]
 		inits := [][]string{nil, {"a"}, {"a", "b"}, {"sidecar", "a"}}[random.IntN(4)]

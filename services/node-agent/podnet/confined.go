@@ -37,11 +37,11 @@ func AwaitConfinement(ctx context.Context) error {
 			}
 		}()
 	}()
-	for open := true; !confined(); {
+	for !confined() {
+		var open bool
 		select {
 		case _, open = <-updates:
 		case <-ctx.Done():
-			open = false
 		}
 		if !open {
 			return errors.New("the node's proxy has not started: check that it is running, and its log")

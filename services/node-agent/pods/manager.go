@@ -17,7 +17,6 @@ import (
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/docker"
-	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/images"
 	"wherry.dev/wherry/services/node-agent/podnet"
 	"wherry.dev/wherry/services/node-agent/recipe"
@@ -172,15 +171,15 @@ func (m *Manager) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, uid := range m.Files.Pods() {
-		id := engine.PodID{UID: uid}
-		found[id] = found[id]
-	}
+	withFiles := m.Files.Pods()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for id, address := range found {
 		m.addresses.Claim(id.UID, address)
 		m.workerFor(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name, UID: id.UID}})
+	}
+	for _, uid := range withFiles {
+		m.workerFor(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: uid}})
 	}
 	return nil
 }

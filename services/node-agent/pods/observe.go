@@ -67,7 +67,11 @@ func (w *worker) followProbes(ctx context.Context) {
 	running := map[string]bool{}
 	for _, c := range w.seen.Found.Containers {
 		running[c.ID] = c.State == engine.Running
-		if running[c.ID] && w.probes[c.ID] == nil && !w.seen.Busy[plan.Task{Verb: plan.Start, Target: c.Name}] {
+		if !running[c.ID] || w.probes[c.ID] != nil {
+			continue
+		}
+		hooks := recipe.Container(w.seen.Pod, c.Name).Lifecycle
+		if hooks == nil || hooks.PostStart == nil || !w.seen.Busy[plan.Task{Verb: plan.Start, Target: c.Name}] {
 			w.startProbes(ctx, c)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -188,7 +189,7 @@ func TestEveryOtherVolumeIsRefused(t *testing.T) {
 		volume := corev1.Volume{Name: "v"}
 		reflect.ValueOf(&volume.VolumeSource).Elem().FieldByIndex(field.Index).Set(reflect.New(field.Type.Elem()))
 		refusal := Review(&corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{volume}}}).Refusal
-		if supported := strings.Contains(" ConfigMap Secret EmptyDir Projected DownwardAPI ", " "+field.Name+" "); supported != (refusal == "") {
+		if supported := slices.Contains([]string{"ConfigMap", "Secret", "EmptyDir", "Projected", "DownwardAPI"}, field.Name); supported != (refusal == "") {
 			t.Errorf("%s: the refusal is %q", field.Name, refusal)
 		}
 	}
