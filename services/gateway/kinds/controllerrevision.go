@@ -18,7 +18,7 @@ var ControllerRevision = define(Kind{
 	Columns: columns{
 		nameColumn,
 		text("Controller", "The object that this is a revision of."),
-		integer("Revision", "The revision's number."),
+		text("Revision", "The revision's number."),
 		ageColumn,
 	},
 }, rules[appsv1.ControllerRevision]{

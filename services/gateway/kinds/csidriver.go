@@ -39,8 +39,9 @@ var CSIDriver = define(Kind{
 			s.VolumeLifecycleModes = []storagev1.VolumeLifecycleMode{storagev1.VolumeLifecyclePersistent}
 		}
 	},
-	validate: validateCSIDriver,
-	changed:  func(d, old *storagev1.CSIDriver) bool { return check.Differ(d.Spec, old.Spec) },
+	validate:     validateCSIDriver,
+	changed:      func(d, old *storagev1.CSIDriver) bool { return check.Differ(d.Spec, old.Spec) },
+	startsAtZero: true,
 	cells: func(d *storagev1.CSIDriver) []any {
 		s := &d.Spec
 		var audiences, modes []string

@@ -6,6 +6,7 @@ import (
 
 	storagev1 "k8s.io/api/storage/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
 )
@@ -21,7 +22,13 @@ var CSINode = define(Kind{
 	list:     &storagev1.CSINodeList{},
 	prepare:  func(n, _ *storagev1.CSINode) { n.Status = storagev1.CSINodeStatus{} }, // Gate: CSIVolumeHealth.
 	validate: validateCSINode,
-	cells:    func(n *storagev1.CSINode) []any { return []any{n.Name, int64(len(n.Spec.Drivers)), age(n)} },
+	parts: map[string]part[storagev1.CSINode]{
+		"status": {prepare: func(n, old *storagev1.CSINode) {
+			n.Spec, n.Status = old.Spec, old.Status
+			metav1.ResetObjectMetaForStatus(n, old)
+		}},
+	},
+	cells: func(n *storagev1.CSINode) []any { return []any{n.Name, int64(len(n.Spec.Drivers)), age(n)} },
 })
 
 const maxCSINodeID = 256
@@ -47,7 +54,7 @@ func validateCSINode(at check.Field, n, old *storagev1.CSINode) {
 		if old != nil && slices.ContainsFunc(old.Spec.Drivers, func(was storagev1.CSINodeDriver) bool {
 			return was.Name == driver.Name && (was.NodeID != driver.NodeID || !slices.Equal(was.TopologyKeys, driver.TopologyKeys))
 		}) {
-			at.Root().Child("CSINodeDriver").Invalid(driver, apivalidation.FieldImmutableErrorMsg)
+			at.Root().Child("spec", "drivers").Invalid(driver, apivalidation.FieldImmutableErrorMsg)
 		}
 	}
 }

@@ -38,6 +38,8 @@ type rules[T any] struct {
 	parts map[string]part[T]
 	// changed, in a kind that counts generations, reports whether an update starts a new one.
 	changed func(object, old *T) bool
+	// startsAtZero leaves a new object without a generation, until an update starts one.
+	startsAtZero bool
 
 	allocate func(at check.Field, object *T, taken func(claim string) bool)
 	claims   func(*T) []string
@@ -95,7 +97,7 @@ func define[T any, P pointer[T]](kind Kind, r rules[T]) *Kind {
 			object.SetGeneration(old.GetGeneration() + 1)
 		case old != nil:
 			object.SetGeneration(old.GetGeneration())
-		case r.changed != nil:
+		case r.changed != nil && !r.startsAtZero:
 			object.SetGeneration(1)
 		}
 	}
@@ -108,10 +110,11 @@ func define[T any, P pointer[T]](kind Kind, r rules[T]) *Kind {
 		})
 	}
 	kind.Warnings = func(object, old Object) []string {
-		if r.warnings == nil {
-			return nil
+		warnings := gapWarnings(kind.Kind, object)
+		if r.warnings != nil {
+			warnings = append(warnings, r.warnings(typed(object), typed(old))...)
 		}
-		return r.warnings(typed(object), typed(old))
+		return warnings
 	}
 	kind.Fields = func(object Object) fields.Set {
 		if r.fields == nil {

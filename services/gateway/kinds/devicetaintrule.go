@@ -15,7 +15,7 @@ import (
 var DeviceTaintRule = define(Kind{
 	GroupVersionKind: resourcev1.SchemeGroupVersion.WithKind("DeviceTaintRule"),
 	Plural:           "devicetaintrules",
-	ReturnDeleted:    true,
+	VersionRequired:  true,
 	Columns: columns{
 		nameColumn,
 		text("Key", "The taint's key."),

@@ -32,6 +32,9 @@ var Endpoints = define(Kind{
 			validateSubset(at.Child("subsets").Index(i), subset)
 		}
 	},
+	warnings: func(_, _ *corev1.Endpoints) []string {
+		return []string{"v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"}
+	},
 	cells: endpointsCells,
 })
 

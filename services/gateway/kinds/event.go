@@ -35,7 +35,7 @@ var Event = define(Kind{
 	list:           &corev1.EventList{},
 	name:           nameIsPathSegment,
 	bareFinalizers: true,
-	validate:       validateEvent,
+	validate:       func(at check.Field, e, _ *corev1.Event) { validateEvent(at, e, "reportingComponent") },
 	fields:         eventFields,
 	cells:          eventCells,
 })
@@ -45,7 +45,8 @@ const (
 	maxEventMessage = 1024
 )
 
-func validateEvent(at check.Field, e, _ *corev1.Event) {
+// validateEvent takes the name that the request's group has for the field of the reporter.
+func validateEvent(at check.Field, e *corev1.Event, reporter string) {
 	namespace, about := at.Child("involvedObject", "namespace"), e.InvolvedObject.Namespace
 	// An Event with an eventTime comes from a newer recorder, and is held to that one's rules.
 	if e.EventTime.IsZero() {
@@ -57,8 +58,8 @@ func validateEvent(at check.Field, e, _ *corev1.Event) {
 	if about == "" && e.Namespace != metav1.NamespaceDefault && e.Namespace != metav1.NamespaceSystem {
 		namespace.Invalid(about, "must be the Event's namespace")
 	}
-	at.Child("reportingComponent").Present(e.ReportingController)
-	at.Child("reportingComponent").QualifiedName(e.ReportingController)
+	at.Child(reporter).Present(e.ReportingController)
+	at.Child(reporter).QualifiedName(e.ReportingController)
 	limit := func(name, value string, length int) {
 		if len(value) > length {
 			at.Child(name).Invalid("", fmt.Sprintf("may have %d characters at most", length))

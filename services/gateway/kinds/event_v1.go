@@ -22,6 +22,7 @@ var EventV1 = defineOver(Event, Kind{
 	Columns:          Event.Columns,
 }, rules[eventsv1.Event]{
 	list:     &eventsv1.EventList{},
+	name:     nameIsPathSegment,
 	validate: validateEventV1,
 	fields: func(e *eventsv1.Event) fields.Set {
 		set := fields.Set{"reason": e.Reason, "reportingController": e.ReportingController, "type": e.Type}
@@ -52,8 +53,9 @@ func coreEvent(e *eventsv1.Event) *corev1.Event {
 	}
 }
 
-// validateEventV1 names fields as the core group does, because Kubernetes does so.
+// validateEventV1 names most fields as the core group does, because Kubernetes does so.
 func validateEventV1(at check.Field, e, old *eventsv1.Event) {
+	validateEvent(at, coreEvent(e), "reportingController")
 	if s := e.Series; s != nil && (old == nil || check.Differ(s, old.Series)) {
 		if s.Count < 2 {
 			at.Child("series", "count").Invalid(s.Count, "must be 2 or more")

@@ -58,8 +58,8 @@ func autoscalerIn(groupVersion schema.GroupVersion) Kind {
 			text("Reference", "The workload that is scaled."),
 			text("Targets", "The current and the wanted value of each metric."),
 			text("MinPods", "The fewest replicas."),
-			integer("MaxPods", "The most replicas."),
-			integer("Replicas", "How many replicas there are."),
+			text("MaxPods", "The most replicas."),
+			text("Replicas", "How many replicas there are."),
 			ageColumn,
 		},
 	}

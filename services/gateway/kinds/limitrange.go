@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/podspec"
@@ -21,6 +22,9 @@ var LimitRange = define(Kind{
 }, rules[corev1.LimitRange]{
 	list: &corev1.LimitRangeList{},
 	defaults: func(r *corev1.LimitRange) {
+		if r.Name == "" && r.GenerateName == "" {
+			r.Name = string(uuid.NewUUID())
+		}
 		for i := range r.Spec.Limits {
 			item := &r.Spec.Limits[i]
 			if item.Type == corev1.LimitTypeContainer {

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/podspec"
@@ -37,7 +39,7 @@ var Node = define(Kind{
 	prepare:  prepareNode,
 	validate: validateNode,
 	parts: map[string]part[corev1.Node]{
-		"status": {func(n, old *corev1.Node) { n.Spec = old.Spec }, validateNode},
+		"status": {func(n, old *corev1.Node) { n.Spec, n.Status.Config = old.Spec, nil }, validateNode},
 	},
 	fields: func(n *corev1.Node) fields.Set {
 		return fields.Set{"spec.unschedulable": strconv.FormatBool(n.Spec.Unschedulable)}
@@ -46,7 +48,7 @@ var Node = define(Kind{
 })
 
 func defaultNode(n *corev1.Node) {
-	if n.Status.Allocatable == nil {
+	if len(n.Status.Allocatable) == 0 {
 		n.Status.Allocatable = n.Status.Capacity.DeepCopy()
 	}
 	podspec.RoundUp(n.Status.Capacity, n.Status.Allocatable)
@@ -70,6 +72,8 @@ func prepareNode(n, old *corev1.Node) {
 	}
 }
 
+var featureName = regexp.MustCompile(`^[A-Z][a-zA-Z0-9]*(/[a-zA-Z][a-zA-Z0-9]*)?$`)
+
 func validateNode(at check.Field, n, old *corev1.Node) {
 	validateTaints(at.Child("metadata", "taints"), n.Spec.Taints)
 	spec, status := at.Child("spec"), at.Child("status")
@@ -82,6 +86,18 @@ func validateNode(at check.Field, n, old *corev1.Node) {
 	}
 	for name, amount := range n.Status.Allocatable {
 		podspec.ValidateQuantity(status.Child("allocatable", string(name)), name, amount)
+	}
+	for i, feature := range n.Status.DeclaredFeatures {
+		at := status.Child("declaredFeatures").Index(i)
+		if !featureName.MatchString(feature) {
+			at.Invalid(feature, "must be a name such as Feature or Feature/Part")
+		}
+		at.Fits(feature, validation.DNS1123SubdomainMaxLength)
+		if before := n.Status.DeclaredFeatures[max(i-1, 0)]; i > 0 && feature == before {
+			at.Duplicate(feature)
+		} else if feature < before {
+			at.Invalid(feature, "must be in alphabetical order")
+		}
 	}
 	if swap := n.Status.NodeInfo.Swap; swap != nil {
 		check.Positive(at.Child("status", "nodeSwapStatus", "capacity"), swap.Capacity)

@@ -65,7 +65,7 @@ func prepareClaim(c, old *corev1.PersistentVolumeClaim) {
 		c.Status = old.Status
 	}
 	spec := &c.Spec
-	if ref := spec.DataSourceRef; ref != nil && ptr.Deref(ref.Namespace, "") != "" {
+	if ref := spec.DataSourceRef; ref != nil && ptr.Deref(ref.Namespace, "") != "" && (old == nil || old.Spec.DataSourceRef == nil) {
 		spec.DataSourceRef = nil // Gate: CrossNamespaceVolumeDataSource.
 	}
 	// The older field, by itself, takes only a claim or a snapshot. Otherwise each mirrors the other.
@@ -87,15 +87,16 @@ func validateClaimUpdate(at check.Field, c, old *corev1.PersistentVolumeClaim) {
 	at.Child("metadata", "annotations").Key(annotation).Immutable(c.Annotations[annotation], old.Annotations[annotation])
 	at.Child("volumeMode").Immutable(c.Spec.VolumeMode, old.Spec.VolumeMode)
 
-	// was takes on each change that is allowed, so any difference that remains is forbidden.
-	at, spec, was := at.Child("spec"), &c.Spec, old.Spec.DeepCopy()
+	// Each change that is allowed is evened out, so any difference that remains is forbidden.
+	at, spec, was := at.Child("spec"), c.Spec.DeepCopy(), old.Spec.DeepCopy()
 	was.VolumeName = cmp.Or(was.VolumeName, spec.VolumeName)
 	if class, annotated := old.Annotations[annotation]; !annotated || class == ptr.Deref(spec.StorageClassName, "") {
 		was.StorageClassName = cmp.Or(was.StorageClassName, spec.StorageClassName)
 	}
 	size := spec.Resources.Requests.Storage()
-	if c.Status.Phase == corev1.ClaimBound && was.Resources.Requests != nil {
-		was.Resources.Requests[corev1.ResourceStorage] = *size
+	if c.Status.Phase == corev1.ClaimBound && spec.Resources.Requests != nil {
+		delete(spec.Resources.Requests, corev1.ResourceStorage)
+		delete(was.Resources.Requests, corev1.ResourceStorage)
 		was.VolumeAttributesClassName = spec.VolumeAttributesClassName
 	}
 	if check.Differ(spec, was) {

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,7 +36,7 @@ var Pod = define(Kind{
 		if old != nil {
 			return nil // Little of a pod can change, so the sender could not act on them.
 		}
-		return podspec.Warnings("", &corev1.PodTemplateSpec{ObjectMeta: p.ObjectMeta, Spec: p.Spec})
+		return append(podspec.Warnings("", &corev1.PodTemplateSpec{ObjectMeta: p.ObjectMeta, Spec: p.Spec}), hostNameWarnings(p)...)
 	},
 	parts: map[string]part[corev1.Pod]{
 		"status":              {podspec.PrepareStatus, podspec.ValidateStatus},
@@ -51,7 +52,8 @@ var Pod = define(Kind{
 func preparePod(p, old *corev1.Pod) {
 	podspec.DropGated(&p.Spec)
 	if old != nil {
-		p.Status = old.Status
+		// A client that does not know the pod's own resources must not clear them.
+		p.Spec.Resources, p.Status = cmp.Or(p.Spec.Resources, old.Spec.Resources), old.Status
 		return
 	}
 	podspec.PrepareNew(p)

@@ -25,7 +25,7 @@ var PodCertificateRequest = define(Kind{
 		text("NodeName", "The pod's node."),
 		signerColumn,
 		text("State", "How far the request has come."),
-		wide(text("UnverifiedUserAnnotations", "What the pod's author tells the signer.")),
+		text("UnverifiedUserAnnotations", "What the pod's author tells the signer."),
 	},
 }, rules[certificatesv1.PodCertificateRequest]{
 	list: &certificatesv1.PodCertificateRequestList{},

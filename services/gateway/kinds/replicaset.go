@@ -2,14 +2,12 @@ package kinds
 
 import (
 	"cmp"
-	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
@@ -50,9 +48,6 @@ var ReplicaSet = define(Kind{
 		return scaleOf(&r.ObjectMeta, ptr.Deref(r.Spec.Replicas, 0), r.Status.Replicas, r.Spec.Selector)
 	},
 	setReplicas: func(r *appsv1.ReplicaSet, replicas int32) { r.Spec.Replicas = &replicas },
-	fields: func(r *appsv1.ReplicaSet) fields.Set {
-		return fields.Set{"status.replicas": strconv.Itoa(int(r.Status.Replicas))}
-	},
 	cells: func(r *appsv1.ReplicaSet) []any {
 		names, images := namesAndImages(&r.Spec.Template)
 		return []any{

@@ -33,17 +33,19 @@ func validateServiceCIDR(at check.Field, c, old *networkingv1.ServiceCIDR) {
 		// A range of the other family can be added, and nothing else can change.
 		if len(ranges) < len(old.Spec.CIDRs) || len(ranges) > 2 {
 			at.Immutable(ranges, old.Spec.CIDRs)
-		} else {
-			for i, was := range old.Spec.CIDRs {
-				at.Index(i).Immutable(ranges[i], was)
-			}
+			return
+		}
+		for i, was := range old.Spec.CIDRs {
+			at.Index(i).Immutable(ranges[i], was)
 		}
 	}
 	at.NotEmpty(len(ranges))
-	at.OnePerFamily(ranges)
-	if len(ranges) <= 2 {
+	wellFormed := at.Passes(func() {
 		for i, text := range ranges {
 			at.Add(validation.IsValidCIDR(at.Index(i).Path(), text)...)
 		}
+	})
+	if wellFormed {
+		at.OnePerFamily(ranges)
 	}
 }

@@ -53,7 +53,7 @@ func validateStorageClass(at check.Field, c, old *storagev1.StorageClass) {
 		check.OneOf(at.Child("reclaimPolicy"), c.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete, corev1.PersistentVolumeReclaimRetain)
 	}
 	check.OneOf(at.Child("volumeBindingMode"), c.VolumeBindingMode, storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
-	var terms []map[string]check.Unique[string]
+	terms := []map[string]check.Unique[string]{nil} // Kubernetes refuses an empty term as a duplicate.
 	for i, term := range c.AllowedTopologies {
 		at := at.Child("allowedTopologies").Index(i).Child("matchLabelExpressions")
 		allowed := validateTopology(at, term.MatchLabelExpressions)

@@ -17,7 +17,11 @@ var StorageVersionMigration = define(Kind{
 	GroupVersionKind: migrationv1.SchemeGroupVersion.WithKind("StorageVersionMigration"),
 	Plural:           "storageversionmigrations",
 	VersionRequired:  true,
-	Columns:          columns{nameColumn, text("Resource", "The resource that is migrated.")},
+	Columns: columns{
+		text("Name", nameColumn.Description),
+		text("Resource", "The resource that is migrated."),
+		text("Status", "How far the migration has come."),
+	},
 }, rules[migrationv1.StorageVersionMigration]{
 	list: &migrationv1.StorageVersionMigrationList{},
 	prepare: func(m, old *migrationv1.StorageVersionMigration) {
@@ -37,12 +41,20 @@ var StorageVersionMigration = define(Kind{
 			metav1.ResetObjectMetaForStatus(m, old)
 		}, validateMigrationStatus},
 	},
-	cells: func(m *migrationv1.StorageVersionMigration) []any { return []any{m.Name, m.Spec.Resource.String()} },
+	cells: func(m *migrationv1.StorageVersionMigration) []any {
+		phase := "Unknown"
+		for _, c := range m.Status.Conditions {
+			if c.Status == metav1.ConditionTrue {
+				phase = c.Type
+			}
+		}
+		return []any{m.Name, m.Spec.Resource.String(), phase}
+	},
 })
 
 func validateMigrationStatus(at check.Field, m, old *migrationv1.StorageVersionMigration) {
 	at, status := at.Child("status"), &m.Status
-	if _, err := strconv.ParseUint(status.ResourceVersion, 10, 64); err != nil && status.ResourceVersion != "" {
+	if revision, err := strconv.ParseUint(status.ResourceVersion, 10, 64); (err != nil || revision == 0) && status.ResourceVersion != "" {
 		at.Child("resourceVersion").Invalid(status.ResourceVersion, "must be a resourceVersion")
 	}
 	if was := old.Status.ResourceVersion; was != "" {

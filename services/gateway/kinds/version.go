@@ -2,13 +2,11 @@ package kinds
 
 import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
-
-	"wherry.dev/wherry/services/gateway/kinds/check"
 )
 
-// defineOver completes a kind that is another version of a stored one. It is prepared, validated
-// and printed as the stored kind is, and r adds what is its own: defaults, fields and stricter
-// validation. The conversions may change their argument, and need not set apiVersion and kind.
+// defineOver completes a kind that is another version of a stored one. It is prepared and printed as
+// the stored kind is, and validated so too unless r has a rule for that. The conversions may change
+// their argument, and need not set apiVersion and kind.
 func defineOver[T, S any, P pointer[T], Q pointer[S]](stored *Kind, names Kind, r rules[T], to func(*T) *S, from func(*S) *T) *Kind {
 	kind := define[T, P](names, r)
 	kind.Stored, kind.Subresources = stored, stored.Subresources
@@ -31,14 +29,10 @@ func defineOver[T, S any, P pointer[T], Q pointer[S]](stored *Kind, names Kind, 
 		stored.Prepare(converted, kind.ToStored(old), subresource)
 		*object.(P) = *kind.FromStored(converted).(P)
 	}
-	kind.Validate = func(object, old Object, subresource string) field.ErrorList {
-		return check.Object(func(at check.Field) {
-			at.Add(stored.Validate(kind.ToStored(object), kind.ToStored(old), subresource)...)
-			if r.validate != nil {
-				was, _ := old.(P)
-				r.validate(at, object.(P), was)
-			}
-		})
+	if r.validate == nil {
+		kind.Validate = func(object, old Object, subresource string) field.ErrorList {
+			return stored.Validate(kind.ToStored(object), kind.ToStored(old), subresource)
+		}
 	}
 	kind.Warnings = func(object, old Object) []string { return stored.Warnings(kind.ToStored(object), kind.ToStored(old)) }
 	kind.Cells = func(object Object) []any { return stored.Cells(kind.ToStored(object)) }

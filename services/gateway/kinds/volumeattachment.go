@@ -17,7 +17,7 @@ var VolumeAttachment = define(Kind{
 	VersionRequired:  true,
 	Columns: columns{
 		nameColumn,
-		text("Attacher", "The driver that attaches the volume."),
+		{Name: "Attacher", Type: "string", Format: "name", Description: "The driver that attaches the volume."},
 		text("PV", "The volume."),
 		text("Node", "The node."),
 		boolean("Attached", "Whether the volume is attached."),
@@ -69,7 +69,7 @@ func validateAttachment(at check.Field, a, old *storagev1.VolumeAttachment) {
 	default:
 		at.Child("persistentVolumeName").Present(*name)
 	}
-	if name != nil && old == nil {
+	if name != nil {
 		at.Child("persistentVolumeName").DNSSubdomain(*name)
 	}
 }

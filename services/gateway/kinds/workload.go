@@ -77,8 +77,20 @@ func templateWarnings[T any](prefix string, template func(*T) *corev1.PodTemplat
 		if template(object) == nil || old != nil && !check.Differ(template(object), template(old)) {
 			return nil
 		}
-		return podspec.Warnings(prefix, template(object))
+		warnings := podspec.Warnings(prefix, template(object))
+		// A template below spec is a workload's, whose pods are named after it.
+		if named, ok := any(object).(metav1.Object); ok && old == nil && strings.HasPrefix(prefix, "spec.") {
+			warnings = append(warnings, hostNameWarnings(named)...)
+		}
+		return warnings
 	}
+}
+
+func hostNameWarnings(object metav1.Object) []string {
+	if len(validation.IsDNS1123Label(object.GetName())) == 0 {
+		return nil
+	}
+	return []string{"metadata.name: becomes part of a pod's host name, so it is best kept to 63 characters and no dots"}
 }
 
 // validateAmount checks a number of pods or a percentage, and returns it without its unit.

@@ -21,9 +21,11 @@ func ValidateBundle(at check.Field, b, old *certificatesv1.ClusterTrustBundle) {
 		at.Child("spec", "signerName").SignerName(signer)
 		prefix = strings.ReplaceAll(signer, "/", ":") + ":"
 	}
-	if rest, found := strings.CutPrefix(b.Name, prefix); !found {
+	switch rest, found := strings.CutPrefix(b.Name, prefix); {
+	case b.Name == "":
+	case !found:
 		at.Child("metadata", "name").Invalid(b.Name, "must begin with "+prefix)
-	} else if b.Name != "" {
+	default:
 		at.Child("metadata", "name").DNSSubdomain(rest)
 	}
 	if old != nil {

@@ -60,7 +60,9 @@ func ValidatePodRequest(at check.Field, r, old *certificatesv1.PodCertificateReq
 	if apivalidation.ValidateAnnotationsSize(spec.UnverifiedUserAnnotations) != nil {
 		at.Child("unverifiedUserAnnotations").TooLong(apivalidation.TotalAnnotationSizeLimitB)
 	}
-	if at := at.Child("stubPKCS10Request"); at.Fits(string(spec.StubPKCS10Request), maxStubBytes) {
+	if len(spec.StubPKCS10Request) == 0 {
+		at.Invalid(field.OmitValueType{}, "needs a stubPKCS10Request")
+	} else if at := at.Child("stubPKCS10Request"); at.Fits(string(spec.StubPKCS10Request), maxStubBytes) {
 		if stub := validateSigned(at, spec.StubPKCS10Request); stub != nil && !isStrong(stub.PublicKey) {
 			at.Invalid(field.OmitValueType{}, "the key must be RSA of 3072 or 4096 bits, ECDSA of 256 bits or more, or Ed25519")
 		}
@@ -98,22 +100,28 @@ func Outcome(r *certificatesv1.PodCertificateRequest) string {
 // ValidatePodStatus checks a signer's answer, which is given once.
 func ValidatePodStatus(at check.Field, r, old *certificatesv1.PodCertificateRequest) {
 	at, status := at.Child("status"), &r.Status
-	at.Child("conditions").Conditions(status.Conditions)
-	for i, c := range status.Conditions {
-		at := at.Child("conditions").Index(i)
-		check.OneOf(at.Child("type"), &c.Type, outcomes...)
-		check.OneOf(at.Child("status"), &c.Status, metav1.ConditionTrue)
-		if i > 0 {
-			at.Child("type").Invalid(c.Type, "a request has one outcome at most")
-		}
-	}
 	switch {
+	case !at.Passes(func() { validateOutcome(at.Child("conditions"), status.Conditions) }):
 	case Outcome(old) != "", Outcome(r) == "":
 		at.Immutable(r.Status, old.Status)
 	case Outcome(r) == certificatesv1.PodCertificateRequestConditionTypeIssued:
 		validateIssued(at, r)
 	case check.Differ(*status, certificatesv1.PodCertificateRequestStatus{Conditions: status.Conditions}):
 		at.Invalid(field.OmitValueType{}, "a request that was not granted has conditions only")
+	}
+}
+
+func validateOutcome(at check.Field, conditions []metav1.Condition) {
+	at.Conditions(conditions)
+	for i, c := range conditions {
+		at := at.Child(fmt.Sprintf("[%d]", i)) // Kubernetes has a dot before this index.
+		if check.OneOf(at.Child("type"), &c.Type, outcomes...); !slices.Contains(outcomes, c.Type) {
+			continue
+		}
+		check.OneOf(at.Child("status"), &c.Status, metav1.ConditionTrue)
+		if i > 0 {
+			at.Child("type").Invalid(c.Type, "a request has one outcome at most")
+		}
 	}
 }
 

@@ -28,15 +28,18 @@ func validateRequestPolicy(at check.Field, policy *resourcev1.CapacityRequestPol
 }
 
 func validateValues(at check.Field, values []resource.Quantity, usual, total resource.Quantity) {
-	at.AtMost(len(values), maxValidValues)
+	if !at.AtMost(len(values), maxValidValues) {
+		return
+	}
 	if !slices.ContainsFunc(values, usual.Equal) {
 		at.Invalid(values, "must include the default")
 	}
 	for i, value := range values {
 		validateBelow(at.Index(i), value, total)
-		if i > 0 && value.Equal(values[i-1]) {
+		if slices.ContainsFunc(values[:i], value.Equal) {
 			at.Index(i).Duplicate(value.String())
-		} else if i > 0 && value.Cmp(values[i-1]) < 0 {
+		}
+		if i > 0 && value.Cmp(values[i-1]) < 0 {
 			at.Index(i).Invalid(value.String(), "must be in ascending order")
 		}
 	}
@@ -47,13 +50,22 @@ func validateRange(at check.Field, span *resourcev1.CapacityRequestPolicyRange, 
 		at.Child("min").Required("")
 		return
 	}
+	if !at.Passes(func() {
+		at.Child("min").NotNegativeQuantity(span.Min)
+		at.Child("max").NotNegativeQuantity(span.Max)
+		at.Child("default").NotNegativeQuantity(&usual)
+	}) {
+		return
+	}
 	validateBelow(at.Child("min"), *span.Min, total)
-	validateBelow(at.Child("min"), *span.Min, usual)
+	if usual.Cmp(*span.Min) < 0 {
+		at.Child("default").Invalid(usual.String(), "must not be below min")
+	}
 	if span.Max != nil {
-		validateBelow(at.Child("min"), *span.Min, *span.Max)
+		validateBelow(at.Child("default"), usual, *span.Max)
 		validateBelow(at.Child("max"), *span.Max, total)
-		if span.Max.Cmp(usual) < 0 {
-			at.Child("max").Invalid(span.Max.String(), "must not be below the default")
+		if span.Max.Cmp(*span.Min) < 0 {
+			at.Child("max").Invalid(span.Max.String(), "must not be below min")
 		}
 	}
 	if span.Step == nil {

@@ -7,7 +7,6 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
 )
@@ -63,9 +62,6 @@ func ValidateClaim(at check.Field, spec *resourcev1.ResourceClaimSpec) {
 		if constraint.MatchAttribute == nil && constraint.DistinctAttribute == nil {
 			at.Required("needs matchAttribute or distinctAttribute")
 		}
-		if constraint.MatchAttribute != nil && constraint.DistinctAttribute != nil {
-			at.Invalid(field.OmitValueType{}, "matchAttribute and distinctAttribute exclude each other")
-		}
 	}
 	for at, config := range within(at.Child("config"), devices.Config, resourcev1.DeviceConfigMaxSize) {
 		names.validateList(at.Child("requests"), config.Requests)
@@ -83,7 +79,7 @@ func validateRequest(at check.Field, request resourcev1.DeviceRequest) {
 	case r != nil:
 		at.Child("exactly", "deviceClassName").Needs(r.DeviceClassName, validation.IsDNS1123Subdomain)
 		validateChoice(at.Child("exactly"), resourcev1.DeviceSubRequest{
-			Selectors: r.Selectors, AllocationMode: r.AllocationMode, Count: r.Count, Tolerations: r.Tolerations, Capacity: r.Capacity,
+			Selectors: r.Selectors, AllocationMode: r.AllocationMode, Count: r.Count, Tolerations: r.Tolerations,
 		})
 	default:
 		for at, choice := range within(at.Child("firstAvailable"), request.FirstAvailable, resourcev1.FirstAvailableDeviceRequestMaxSize) {
@@ -100,9 +96,6 @@ func validateChoice(at check.Field, r resourcev1.DeviceSubRequest) {
 	}
 	if r.AllocationMode == resourcev1.DeviceAllocationModeAll && r.Count != 0 {
 		at.Child("count").Invalid(r.Count, "must be left out when allocationMode is All")
-	}
-	for name := range check.Sorted(ptr.Deref(r.Capacity, resourcev1.CapacityRequirements{}).Requests) {
-		validateName(at.Child("capacity", "requests").Key(string(name)), name)
 	}
 	at.Child("tolerations").AtMost(len(r.Tolerations), resourcev1.DeviceTolerationsMaxLength)
 	for at, toleration := range within(at.Child("tolerations"), r.Tolerations, resourcev1.DeviceTolerationsMaxLength) {

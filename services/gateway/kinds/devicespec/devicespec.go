@@ -103,7 +103,7 @@ func validateSelectors(at check.Field, selectors []resourcev1.DeviceSelector) {
 			continue
 		}
 		at, text := at.Child("cel", "expression"), selector.CEL.Expression
-		if !at.Present(text) || !at.Fits(text, resourcev1.CELSelectorExpressionMaxLength) {
+		if !at.Fits(text, resourcev1.CELSelectorExpressionMaxLength) {
 			continue
 		}
 		compiler := devicecel.GetCompiler(devicecel.Features{EnableConsumableCapacity: true})

@@ -47,6 +47,9 @@ func ValidateSlice(at check.Field, s, old *resourcev1.ResourceSlice) {
 	}
 	perDevice := validateFlag(at.Child("perDeviceNodeSelection"), spec.PerDeviceNodeSelection)
 	validateOnePlace(at, countPlaces(at, spec.NodeName, spec.NodeSelector, spec.AllNodes)+check.Count(perDevice))
+	if selector := spec.NodeSelector; selector != nil && len(selector.NodeSelectorTerms) != 1 {
+		at.Child("nodeSelector", "nodeSelectorTerms").Invalid(selector.NodeSelectorTerms, "must have exactly one term")
+	}
 	if len(spec.Devices) > 0 && len(spec.SharedCounters) > 0 {
 		at.Invalid(field.OmitValueType{}, "devices and sharedCounters exclude each other")
 	}
@@ -84,9 +87,6 @@ func countPlaces(at check.Field, node *string, selector *corev1.NodeSelector, al
 	}
 	if selector != nil {
 		podspec.ValidateNodeSelector(at.Child("nodeSelector"), selector)
-		if len(selector.NodeSelectorTerms) != 1 {
-			at.Child("nodeSelector", "nodeSelectorTerms").Invalid(selector.NodeSelectorTerms, "must have exactly one term")
-		}
 	}
 	return check.Count(ptr.Deref(node, "") != "", selector != nil, validateFlag(at.Child("allNodes"), all))
 }
@@ -106,8 +106,8 @@ func validateDevice(at check.Field, d resourcev1.Device) {
 		at.Invalid(count, fmt.Sprintf("may have %d attributes and capacities at most", limit))
 	}
 	for name, attribute := range check.Sorted(d.Attributes) {
+		validateName(at.Child("attributes"), name)
 		at := at.Child("attributes").Key(string(name))
-		validateName(at, name)
 		at.Child("string").Fits(ptr.Deref(attribute.StringValue, ""), resourcev1.DeviceAttributeMaxValueLength)
 		if text := attribute.VersionValue; text != nil {
 			at.Child("version").Fits(*text, resourcev1.DeviceAttributeMaxValueLength)
@@ -117,8 +117,8 @@ func validateDevice(at check.Field, d resourcev1.Device) {
 		}
 	}
 	for name, capacity := range check.Sorted(d.Capacity) {
+		validateName(at.Child("capacity"), name)
 		at := at.Child("capacity").Key(string(name))
-		validateName(at, name)
 		if capacity.RequestPolicy != nil && !ptr.Deref(d.AllowMultipleAllocations, false) {
 			at.Child("requestPolicy").Forbidden("needs allowMultipleAllocations")
 		} else if capacity.RequestPolicy != nil {

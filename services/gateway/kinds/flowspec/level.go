@@ -33,20 +33,20 @@ func DefaultLevel(l *flowcontrolv1.PriorityLevelConfiguration) {
 // ValidateLevel checks a PriorityLevelConfiguration.
 func ValidateLevel(at check.Field, l, _ *flowcontrolv1.PriorityLevelConfiguration) {
 	const exempt, limited = flowcontrolv1.PriorityLevelEnablementExempt, flowcontrolv1.PriorityLevelEnablementLimited
-	const foreign = "does not belong to the level's type"
 	at, spec := at.Child("spec"), &l.Spec
 	check.RequiredOneOf(at.Child("type"), &spec.Type, exempt, limited)
 	if (l.Name == flowcontrolv1.PriorityLevelConfigurationNameExempt) != (spec.Type == exempt) {
 		at.Child("type").Invalid(spec.Type, "is Exempt in the level named exempt, and in no other")
 	}
+	at.Forbid("does not belong to the level's type", map[string]bool{
+		"limited": spec.Limited != nil && spec.Type != limited, "exempt": spec.Exempt != nil && spec.Type != exempt,
+	})
 	switch spec.Type {
 	case exempt:
-		at.Forbid(foreign, map[string]bool{"limited": spec.Limited != nil})
 		if spec.Exempt != nil {
 			validateShares(at.Child("exempt"), spec.Exempt.NominalConcurrencyShares, spec.Exempt.LendablePercent)
 		}
 	case limited:
-		at.Forbid(foreign, map[string]bool{"exempt": spec.Exempt != nil})
 		if at = at.Child("limited"); spec.Limited == nil {
 			at.Required("the type Limited needs it")
 			return
@@ -66,7 +66,7 @@ func validateResponse(at check.Field, response flowcontrolv1.LimitResponse) {
 	const queue, reject = flowcontrolv1.LimitResponseTypeQueue, flowcontrolv1.LimitResponseTypeReject
 	check.RequiredOneOf(at.Child("type"), &response.Type, queue, reject)
 	switch at, q := at.Child("queuing"), response.Queuing; {
-	case response.Type == reject && q != nil:
+	case response.Type != queue && q != nil:
 		at.Forbidden("is only for the type Queue")
 	case response.Type == queue && q == nil:
 		at.Required("the type Queue needs it")

@@ -51,6 +51,9 @@ func Validate(at check.Field, a, _ *autoscalingv2.HorizontalPodAutoscaler) {
 func ValidateStatus(at check.Field, a, _ *autoscalingv2.HorizontalPodAutoscaler) {
 	check.NotNegative(at.Child("status", "currentReplicas"), &a.Status.CurrentReplicas)
 	check.NotNegative(at.Child("status", "desiredReplicas"), &a.Status.DesiredReplicas)
+	for i, condition := range a.Status.Conditions {
+		check.NotNegative(at.Child("status", "conditions").Index(i).Child("observedGeneration"), condition.ObservedGeneration)
+	}
 }
 
 func validateReference(at check.Field, ref autoscalingv2.CrossVersionObjectReference) {

@@ -7,6 +7,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -76,7 +77,9 @@ func Prepare(job, old *batchv1.Job) {
 		metav1.AddLabelToSelector(selector, batchv1.ControllerUidLabel, string(job.UID))
 	}
 	job.Spec.Selector = selector
-	inheritLabels(job)
+	if len(content.IsLabelValue(job.Name)) == 0 { // A bad name is reported once, in the template.
+		inheritLabels(job)
+	}
 }
 
 // identity returns the labels that mark a pod as this Job's.

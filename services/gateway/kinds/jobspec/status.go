@@ -104,7 +104,7 @@ func validateTimes(at check.Field, job, old *batchv1.Job) {
 	case end.Before(start):
 		at.Invalid(end, "cannot be before startTime")
 	}
-	if was := old.Status.CompletionTime; was != nil {
+	if was := old.Status.CompletionTime; was != nil && end != nil {
 		at.Child("completionTime").Immutable(end, was)
 	}
 	suspended := ptr.Deref(job.Spec.Suspend, false)
@@ -113,7 +113,7 @@ func validateTimes(at check.Field, job, old *batchv1.Job) {
 	}
 	resuming := Has(old, batchv1.JobSuspended) && !Has(job, batchv1.JobSuspended)
 	if was := old.Status.StartTime; was != nil && !was.Equal(start) && !suspended && !resuming {
-		at.Child("startTime").Required("can only change while the Job is suspended")
+		at.Child("startTime").Invalid(start, "can only change while the Job is suspended")
 	}
 }
 

@@ -38,7 +38,7 @@ func Validate(at check.Field, job, old *batchv1.Job) {
 	if selector, err := metav1.LabelSelectorAsSelector(spec.Selector); err == nil && !selector.Matches(labels.Set(spec.Template.Labels)) {
 		at.Child("template", "metadata", "labels").Invalid(spec.Template.Labels, "`selector` does not match template `labels`")
 	}
-	if !ptr.Deref(spec.ManualSelector, false) && spec.Selector != nil {
+	if old == nil && !ptr.Deref(spec.ManualSelector, false) && spec.Selector != nil {
 		validateIdentity(at, job)
 	}
 	if completions := ptr.Deref(spec.Completions, 0); isIndexed(spec) && completions > 0 {
@@ -115,10 +115,11 @@ func validateIndexes(at check.Field, spec *batchv1.JobSpec) {
 	}
 	if !isIndexed(spec) {
 		const onlyIndexed = "needs the completionMode Indexed"
-		if spec.BackoffLimitPerIndex != nil {
+		plain := ptr.Deref(spec.CompletionMode, batchv1.NonIndexedCompletion) == batchv1.NonIndexedCompletion
+		if plain && spec.BackoffLimitPerIndex != nil {
 			at.Child("backoffLimitPerIndex").Invalid(*spec.BackoffLimitPerIndex, onlyIndexed)
 		}
-		if spec.MaxFailedIndexes != nil {
+		if plain && spec.MaxFailedIndexes != nil {
 			at.Child("maxFailedIndexes").Invalid(*spec.MaxFailedIndexes, onlyIndexed)
 		}
 		if spec.SuccessPolicy != nil {

@@ -1,6 +1,7 @@
 package podspec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -44,9 +45,10 @@ func ValidateEphemeral(at check.Field, pod, old *corev1.Pod) {
 func PrepareResize(pod, old *corev1.Pod) {
 	asked := pod.Spec
 	restore(pod, old)
-	pod.Spec.Resources = asked.Resources
+	pod.Spec.Resources = cmp.Or(asked.Resources, pod.Spec.Resources)
 	pod.Spec.Containers = resized(pod.Spec.Containers, asked.Containers)
 	pod.Spec.InitContainers = resized(pod.Spec.InitContainers, asked.InitContainers)
+	completePodResources(&pod.Spec)
 }
 
 // resized returns asked itself if that has other containers, for validation to refuse.
@@ -78,35 +80,51 @@ func ValidateResize(at check.Field, pod, old *corev1.Pod) {
 	if slices.ContainsFunc(old.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Running != nil && s.Resources == nil }) {
 		at.Forbidden("the pod's node cannot resize it")
 	}
-	if !sameNames(pod.Spec.Containers, old.Spec.Containers) || !sameNames(pod.Spec.InitContainers, old.Spec.InitContainers) {
-		at.Forbidden("a resize cannot add, remove, rename or reorder containers")
+	// A list that has other containers is left as it was sent, so nothing more can be said of it.
+	if !at.Passes(func() {
+		at.Forbid("a resize cannot add, remove, rename or reorder containers", map[string]bool{
+			mainList: !sameNames(pod.Spec.Containers, old.Spec.Containers),
+			initList: !sameNames(pod.Spec.InitContainers, old.Spec.InitContainers),
+		})
+	}) {
 		return
 	}
 	var unset corev1.ResourceRequirements
 	validateResized(at, at.Child("resources"), ptr.Deref(pod.Spec.Resources, unset), ptr.Deref(old.Spec.Resources, unset))
 	for i, c := range pod.Spec.Containers {
-		validateResized(at, at.Child(mainList).Index(i).Child("resources"), c.Resources, old.Spec.Containers[i].Resources)
+		validateResizedContainer(at, at.Child(mainList).Index(i), c, old.Spec.Containers[i])
 	}
 	for i, c := range pod.Spec.InitContainers {
-		validateResized(at, at.Child(initList).Index(i).Child("resources"), c.Resources, old.Spec.InitContainers[i].Resources)
+		at := at.Child(initList).Index(i)
+		validateResizedContainer(at, at, c, old.Spec.InitContainers[i])
 	}
 }
 
-func validateResized(spec, at check.Field, now, was corev1.ResourceRequirements) {
+const onlyCPUAndMemory = "only cpu and memory resources are mutable"
+
+// validateResizedContainer reports at blamed a change to anything other than CPU and memory.
+func validateResizedContainer(blamed, at check.Field, c, old corev1.Container) {
+	validateResized(blamed, at.Child("resources"), c.Resources, old.Resources)
+	if check.Differ(c.ResizePolicy, old.ResizePolicy) {
+		blamed.Forbidden(onlyCPUAndMemory)
+	}
+}
+
+func validateResized(blamed, at check.Field, now, was corev1.ResourceRequirements) {
 	other := func(name corev1.ResourceName) bool { return !isCPUOrMemory(name) }
 	compare := func(at check.Field, now, was corev1.ResourceList) {
-		for name := range check.Sorted(only(was, isCPUOrMemory)) {
+		for name := range check.Sorted(was) {
 			if _, kept := now[name]; !kept {
 				at.Forbidden("a resize cannot remove " + string(name))
 			}
 		}
 		if check.Differ(only(now, other), only(was, other)) {
-			spec.Forbidden("only cpu and memory can be resized")
+			blamed.Forbidden(onlyCPUAndMemory)
 		}
 	}
 	compare(at.Child("requests"), now.Requests, was.Requests)
 	compare(at.Child("limits"), now.Limits, was.Limits)
 	if check.Differ(now.Claims, was.Claims) {
-		spec.Forbidden("only cpu and memory can be resized")
+		blamed.Forbidden(onlyCPUAndMemory)
 	}
 }

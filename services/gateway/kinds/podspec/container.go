@@ -27,6 +27,7 @@ func (s scope) validateContainers(at check.Field) {
 		}
 		switch place.list {
 		case mainList:
+			validateRestartRules(at, c)
 			s.validateProbesAndHooks(at, c)
 			validateHostPorts(at, c, hostPorts)
 		case initList:
@@ -51,13 +52,17 @@ func (s scope) validateContainer(at check.Field, c *corev1.Container) {
 	validateRequirements(at.Child("resources"), c.Resources, ValidateContainerResourceName)
 	s.validateClaimUses(at.Child("resources", "claims"), c.Resources.Claims)
 	s.validateResizePolicy(at.Child("resizePolicy"), c.ResizePolicy)
-	validateRestartRules(at, c)
 	if c.SecurityContext != nil {
 		s.validateContainerSecurity(at.Child("securityContext"), c.SecurityContext)
 	}
 }
 
 func (s scope) validateInitContainer(at check.Field, c *corev1.Container) {
+	if c.RestartPolicy != nil {
+		validateRestartRules(at, c)
+	} else if len(c.RestartPolicyRules) > 0 {
+		at.Child("restartPolicy").Required(rulesNeedPolicy)
+	}
 	// Init containers run one at a time, so they may share a host port.
 	validateHostPorts(at, c, check.Unique[string]{})
 	if IsSidecar(c) {
@@ -103,7 +108,6 @@ func (s scope) validateEphemeralContainer(at check.Field, c *corev1.Container, t
 		at.Child("volumeMounts").Index(i).Forbid(reason, map[string]bool{
 			"subPath": mount.SubPath != "", "subPathExpr": mount.SubPathExpr != "",
 		})
-
 	}
 }
 

@@ -53,13 +53,17 @@ func ValidatePersistent(at check.Field, spec *corev1.PersistentVolumeSpec, name 
 		policy.Forbidden("recycling would erase the host's root directory")
 	}
 	switch affinity := spec.NodeAffinity; {
-	case affinity == nil && spec.Local != nil:
-		at.Child("nodeAffinity").Required("a local volume must say which node it is on")
 	case affinity == nil:
 	case affinity.Required == nil:
 		at.Child("nodeAffinity", "required").Required("")
 	default:
 		ValidateNodeSelector(at.Child("nodeAffinity", "required"), affinity.Required)
+	}
+	if class := spec.VolumeAttributesClassName; class != nil {
+		at.Child("volumeAttributesClassName").Needs(*class, validation.IsDNS1123Subdomain)
+		if spec.CSI == nil {
+			at.Child("csi").Required("only a CSI volume can have a volumeAttributesClassName")
+		}
 	}
 	at.Child("storageClassName").Optional(spec.StorageClassName, validation.IsDNS1123Subdomain)
 	check.OneOf(at.Child("volumeMode"), spec.VolumeMode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
@@ -83,23 +87,17 @@ func ValidateAttached(at check.Field, spec *corev1.PersistentVolumeSpec) {
 
 func validatePersistentSpec(at check.Field, spec *corev1.PersistentVolumeSpec, name string) {
 	ValidateAccessModes(at.Child("accessModes"), spec.AccessModes)
-	if class := spec.VolumeAttributesClassName; class != nil {
-		at.Child("volumeAttributesClassName").Needs(*class, validation.IsDNS1123Subdomain)
-		if spec.CSI == nil {
-			at.Child("csi").Required("only a CSI volume can have a volumeAttributesClassName")
-		}
-	}
-	validatePersistentSource(at, &spec.PersistentVolumeSource)
+	validatePersistentSource(at, spec)
 	if s := spec.ISCSI; s != nil && s.InitiatorName != nil && len(name+":"+s.TargetPortal) > 64 {
 		at.Child("iscsi", "targetportal").Invalid(s.TargetPortal, "may have 63 characters at most, together with the volume's name")
 	}
 }
 
-func validatePersistentSource(at check.Field, v *corev1.PersistentVolumeSource) {
+func validatePersistentSource(at check.Field, v *corev1.PersistentVolumeSpec) {
 	c := &choice{at: at}
 	option(c, "hostPath", v.HostPath, validateHostPath)
-	option(c, "gcePersistentDisk", v.GCEPersistentDisk, func(at check.Field, s *corev1.GCEPersistentDiskVolumeSource) {
-		validateDisk(at, "pdName", s.PDName, s.Partition)
+	option(c, "gcePersistentDisk", v.GCEPersistentDisk, func(_ check.Field, s *corev1.GCEPersistentDiskVolumeSource) {
+		validateDisk(at.Child("persistentDisk"), "pdName", s.PDName, s.Partition)
 	})
 	option(c, "awsElasticBlockStore", v.AWSElasticBlockStore, validateAWSDisk)
 	option(c, "glusterfs", v.Glusterfs, func(at check.Field, s *corev1.GlusterfsPersistentVolumeSource) {
@@ -126,9 +124,10 @@ func validatePersistentSource(at check.Field, v *corev1.PersistentVolumeSource) 
 		}
 	})
 	option(c, "fc", v.FC, validateFibreChannel)
-	option(c, "flexVolume", v.FlexVolume, func(at check.Field, s *corev1.FlexPersistentVolumeSource) {
-		validateFlexVolume(at, &corev1.FlexVolumeSource{Driver: s.Driver, Options: s.Options})
-	})
+	if s := v.FlexVolume; s != nil { // Kubernetes lets this one follow another source.
+		c.chosen = "flexVolume"
+		validateFlexVolume(at.Child(c.chosen), &corev1.FlexVolumeSource{Driver: s.Driver, Options: s.Options})
+	}
 	option(c, "azureFile", v.AzureFile, func(at check.Field, s *corev1.AzureFilePersistentVolumeSource) {
 		validateAzureFile(at, &corev1.AzureFileVolumeSource{SecretName: s.SecretName, ShareName: s.ShareName})
 		if s.SecretNamespace != nil {
@@ -142,7 +141,12 @@ func validatePersistentSource(at check.Field, v *corev1.PersistentVolumeSource) 
 	option(c, "scaleIO", v.ScaleIO, func(at check.Field, s *corev1.ScaleIOPersistentVolumeSource) {
 		validateScaleIO(at, &corev1.ScaleIOVolumeSource{Gateway: s.Gateway, System: s.System, VolumeName: s.VolumeName})
 	})
-	option(c, "local", v.Local, func(at check.Field, s *corev1.LocalVolumeSource) { at.Child("path").Needs(s.Path, noParentSteps) })
+	option(c, "local", v.Local, func(local check.Field, s *corev1.LocalVolumeSource) {
+		local.Child("path").Needs(s.Path, noParentSteps)
+		if v.NodeAffinity == nil {
+			at.Child("nodeAffinity").Required("a local volume must say which node it is on")
+		}
+	})
 	option(c, "storageos", v.StorageOS, func(at check.Field, s *corev1.StorageOSPersistentVolumeSource) {
 		validateStorageOS(at, &corev1.StorageOSVolumeSource{VolumeName: s.VolumeName, VolumeNamespace: s.VolumeNamespace})
 		if ref := s.SecretRef; ref != nil {

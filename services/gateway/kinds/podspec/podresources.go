@@ -1,6 +1,8 @@
 package podspec
 
 import (
+	"strings"
+
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,7 +48,7 @@ func completePodResources(spec *corev1.PodSpec) {
 	}
 }
 
-func validatePodResources(at check.Field, spec *corev1.PodSpec) {
+func validatePodResources(at check.Field, spec *corev1.PodSpec, declared map[string]bool) {
 	r, budget := spec.Resources, at.Child("resources")
 	if r == nil {
 		return
@@ -57,9 +59,15 @@ func validatePodResources(at check.Field, spec *corev1.PodSpec) {
 	}
 	if r.Claims != nil {
 		budget.Child("claims").Forbidden("can only be set for a container")
+		scope{claims: declared}.validateClaimUses(budget.Child("claims"), r.Claims)
 	}
 	validateRequirements(budget, *r, func(at check.Field, name corev1.ResourceName) {
-		if at.Passes(func() { at.QualifiedName(string(name)) }) && !IsHugePages(name) {
+		standard := isCPUOrMemory(name) || name == corev1.ResourceEphemeralStorage || name == corev1.ResourceStorage
+		switch {
+		case !at.Passes(func() { at.QualifiedName(string(name)) }), IsHugePages(name):
+		case !standard && !strings.Contains(string(name), "/"):
+			at.Invalid(name, "must be cpu, memory or hugepages-SIZE")
+		default:
 			check.OneOf(at, &name, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceHugePagesPrefix)
 		}
 	})

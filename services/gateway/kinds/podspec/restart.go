@@ -7,13 +7,14 @@ import (
 )
 
 const (
+	rulesNeedPolicy = "restartPolicyRules need a policy to fall back on"
 	maxRestartRules = 20
 	maxExitCodes    = 255
 )
 
 func validateRestartRules(at check.Field, c *corev1.Container) {
 	if c.RestartPolicy == nil && len(c.RestartPolicyRules) > 0 {
-		at.Child("restartPolicy").Required("restartPolicyRules need a policy to fall back on")
+		at.Child("restartPolicy").Required(rulesNeedPolicy)
 	}
 	check.OneOf(at.Child("restartPolicy"), c.RestartPolicy,
 		corev1.ContainerRestartPolicyAlways, corev1.ContainerRestartPolicyNever, corev1.ContainerRestartPolicyOnFailure)

@@ -46,7 +46,7 @@ func ValidateStatus(at check.Field, pod, old *corev1.Pod) {
 	at.Child("qosClass").Immutable(status.QOSClass, old.Status.QOSClass)
 	for i, condition := range status.Conditions {
 		at := at.Child("conditions").Index(i)
-		at.Child("type").QualifiedName(string(condition.Type))
+		at.Child("Type").QualifiedName(string(condition.Type))
 		check.NotNegative(at.Child("observedGeneration"), &condition.ObservedGeneration)
 	}
 	if node := status.NominatedNodeName; node != old.Status.NominatedNodeName {
@@ -57,6 +57,11 @@ func ValidateStatus(at check.Field, pod, old *corev1.Pod) {
 	}
 	validateAddresses(at, status)
 	validateClaimStatuses(at.Child("resourceClaimStatuses"), pod)
+	if claim := status.ExtendedResourceClaimStatus; claim != nil {
+		at := at.Child("extendedResourceClaimStatus")
+		at.Child("resourceClaimName").Needs(claim.ResourceClaimName, validation.IsDNS1123Subdomain)
+		at.Child("requestMappings").NotEmpty(len(claim.RequestMappings))
+	}
 	validateRestarts(at, pod, old)
 }
 

@@ -55,7 +55,7 @@ func validateSpec(at check.Field, spec *corev1.PodSpec, podName string) {
 	volumes := validateVolumes(at.Child("volumes"), spec.Volumes, podName)
 	claims := validateResourceClaims(at.Child("resourceClaims"), spec.ResourceClaims)
 	scope{spec, volumes, claims}.validateContainers(at)
-	validatePodResources(at, spec)
+	validatePodResources(at, spec, claims)
 	validatePodSecurity(at, spec)
 	validateNetwork(at, spec)
 	validateScheduling(at, spec)

@@ -3,7 +3,6 @@ package policyspec
 import (
 	"cmp"
 	"iter"
-	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -64,9 +63,9 @@ func validateMatch(at check.Field, match *admissionv1.MatchResources) {
 
 // forbidDelete refuses rules that would have a deletion mutated.
 func forbidDelete(at check.Field, match *admissionv1.MatchResources) {
-	for i, rule := range ptr.Deref(match, admissionv1.MatchResources{}).ResourceRules {
-		for j, verb := range rule.Operations {
-			check.OneOf(at.Child("resourceRules").Index(i).Child("operations").Index(j), &verb,
+	for _, rule := range ptr.Deref(match, admissionv1.MatchResources{}).ResourceRules {
+		for _, verb := range rule.Operations {
+			check.OneOf(at.Child("resourceRules", "operations"), &verb,
 				admissionv1.OperationAll, admissionv1.Connect, admissionv1.Create, admissionv1.Update)
 		}
 	}
@@ -87,7 +86,7 @@ func validateRule(at check.Field, rule admissionv1.RuleWithOperations) {
 
 	at = at.Child("resources")
 	at.NotEmpty(len(rule.Resources))
-	earlier := map[string]bool{}
+	earlier, lastPlain := map[string]bool{}, ""
 	for i, name := range rule.Resources {
 		if !at.Index(i).Present(name) {
 			continue
@@ -96,10 +95,12 @@ func validateRule(at check.Field, rule admissionv1.RuleWithOperations) {
 		if nested && (earlier[parent+"/*"] || earlier["*/"+sub]) {
 			at.Index(i).Invalid(name, "is covered by an earlier wildcard")
 		}
+		if !nested {
+			lastPlain = name
+		}
 		earlier[name] = true
 	}
-	plain := func(name string) bool { return name != "" && name != "*" && !strings.Contains(name, "/") }
-	if earlier["*/*"] && len(rule.Resources) > 1 || earlier["*"] && slices.ContainsFunc(rule.Resources, plain) {
+	if earlier["*/*"] && len(rule.Resources) > 1 || earlier["*"] && lastPlain != "*" {
 		at.Invalid(rule.Resources, "has a wildcard that covers other items")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/util/jsonpath"
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
@@ -67,6 +68,9 @@ func ValidatePolicyStatus(at check.Field, p, _ *admissionv1.ValidatingAdmissionP
 		at := at.Child("status", "typeChecking", "expressionWarnings").Index(i)
 		at.Child("warning").Present(warning.Warning)
 		at.Child("fieldRef").Present(strings.TrimSpace(warning.FieldRef))
+		if _, err := jsonpath.Parse("fieldRef", "{"+warning.FieldRef+"}"); err != nil {
+			at.Child("fieldRef").Invalid(warning.FieldRef, err.Error())
+		}
 	}
 }
 

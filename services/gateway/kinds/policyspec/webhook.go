@@ -109,8 +109,13 @@ func validateClient(at check.Field, client admissionv1.WebhookClientConfig) {
 		at.Required("needs exactly one of url and service")
 	case service != nil:
 		at = at.Child("service")
-		at.Child("name").Present(service.Name)
-		at.Child("namespace").Present(service.Namespace)
+		// Kubernetes reports each of these two under the other's path.
+		if service.Name == "" {
+			at.Child("namespace").Required("the Service's name is missing")
+		}
+		if service.Namespace == "" {
+			at.Child("name").Required("the Service's namespace is missing")
+		}
 		at.Child("port").Port(*service.Port)
 		if route := ptr.Deref(service.Path, ""); route != "" && route != "/" {
 			at.Child("path").Format(route, isServicePath)

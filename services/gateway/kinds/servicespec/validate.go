@@ -100,6 +100,9 @@ func validateTraffic(at check.Field, spec *corev1.ServiceSpec) {
 	if spec.HealthCheckNodePort != 0 && !needsHealthCheck(spec) {
 		at.Child("healthCheckNodePort").Invalid(spec.HealthCheckNodePort, "is only for a LoadBalancer whose externalTrafficPolicy is Local")
 	}
+	if spec.HealthCheckNodePort != 0 {
+		at.Child("healthCheckNodePort").Port(spec.HealthCheckNodePort)
+	}
 	check.OneOf(at.Child("internalTrafficPolicy"), spec.InternalTrafficPolicy,
 		corev1.ServiceInternalTrafficPolicyCluster, corev1.ServiceInternalTrafficPolicyLocal)
 	check.OneOf(at.Child("trafficDistribution"), spec.TrafficDistribution,
