@@ -69,6 +69,9 @@ func defaultDaemonSet(d *appsv1.DaemonSet) {
 		rolling.MaxUnavailable = cmp.Or(rolling.MaxUnavailable, new(intstr.FromInt32(1)))
 		rolling.MaxSurge = cmp.Or(rolling.MaxSurge, new(intstr.FromInt32(0)))
 		strategy.RollingUpdate = rolling
+	} else if unused := strategy.RollingUpdate; unused != nil {
+		unused.MaxUnavailable = cmp.Or(unused.MaxUnavailable, new(intstr.FromInt32(0)))
+		unused.MaxSurge = cmp.Or(unused.MaxSurge, new(intstr.FromInt32(0)))
 	}
 	podspec.Default(&spec.Template.Spec)
 }

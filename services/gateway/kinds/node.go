@@ -63,8 +63,11 @@ func defaultNode(n *corev1.Node) {
 }
 
 func prepareNode(n, old *corev1.Node) {
-	n.Spec.ConfigSource = nil        // Dynamic kubelet configuration is gone.
-	n.Spec.PodPreemptionPolicy = nil // Gate: InPlacePodVerticalScalingSchedulerPreemption.
+	// This drops configSource, which nothing reads any more, and podPreemptionPolicy, whose gate is off.
+	n.Spec = corev1.NodeSpec{
+		PodCIDR: n.Spec.PodCIDR, PodCIDRs: n.Spec.PodCIDRs, ProviderID: n.Spec.ProviderID,
+		Unschedulable: n.Spec.Unschedulable, Taints: n.Spec.Taints, DoNotUseExternalID: n.Spec.DoNotUseExternalID,
+	}
 	if old == nil {
 		n.Status.Config = nil
 	} else {

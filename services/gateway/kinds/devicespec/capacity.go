@@ -52,7 +52,6 @@ func validateRange(at check.Field, span *resourcev1.CapacityRequestPolicyRange, 
 	}
 	if !at.Passes(func() {
 		at.Child("min").NotNegativeQuantity(span.Min)
-		at.Child("max").NotNegativeQuantity(span.Max)
 		at.Child("default").NotNegativeQuantity(&usual)
 	}) {
 		return

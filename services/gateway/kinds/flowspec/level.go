@@ -5,6 +5,8 @@ import (
 	"math"
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/apis/flowcontrol/bootstrap"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
 )
@@ -41,6 +43,12 @@ func ValidateLevel(at check.Field, l, _ *flowcontrolv1.PriorityLevelConfiguratio
 	at.Forbid("does not belong to the level's type", map[string]bool{
 		"limited": spec.Limited != nil && spec.Type != limited, "exempt": spec.Exempt != nil && spec.Type != exempt,
 	})
+	if spec.Limited != nil {
+		validateResponse(at.Child("limited", "limitResponse"), spec.Limited.LimitResponse)
+	}
+	if fixed := bootstrap.MandatoryPriorityLevelConfigurationCatchAll; l.Name == fixed.Name && check.Differ(*spec, fixed.Spec) {
+		at.Invalid(field.OmitValueType{}, fixedSpec)
+	}
 	switch spec.Type {
 	case exempt:
 		if spec.Exempt != nil {
@@ -53,7 +61,6 @@ func ValidateLevel(at check.Field, l, _ *flowcontrolv1.PriorityLevelConfiguratio
 		}
 		validateShares(at, spec.Limited.NominalConcurrencyShares, spec.Limited.LendablePercent)
 		check.NotNegative(at.Child("borrowingLimitPercent"), spec.Limited.BorrowingLimitPercent)
-		validateResponse(at.Child("limitResponse"), spec.Limited.LimitResponse)
 	}
 }
 

@@ -7,9 +7,13 @@ import (
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/apis/flowcontrol/bootstrap"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
 )
+
+const fixedSpec = "is fixed for the object of this name"
 
 var verbs = []string{"create", "delete", "deletecollection", "get", "list", "patch", "proxy", "update", "watch"}
 
@@ -26,6 +30,11 @@ func ValidateSchema(at check.Field, s, _ *flowcontrolv1.FlowSchema) {
 			flowcontrolv1.FlowDistinguisherMethodByNamespaceType, flowcontrolv1.FlowDistinguisherMethodByUserType)
 	}
 	at.Child("priorityLevelConfiguration", "name").Needs(spec.PriorityLevelConfiguration.Name, validation.IsDNS1123Subdomain)
+	for _, fixed := range bootstrap.MandatoryFlowSchemas {
+		if s.Name == fixed.Name && check.Differ(*spec, fixed.Spec) {
+			at.Invalid(field.OmitValueType{}, fixedSpec)
+		}
+	}
 	for i, rule := range spec.Rules {
 		validateRule(at.Child("rules").Index(i), rule)
 	}

@@ -15,9 +15,6 @@ func validateClusterIPs(at check.Field, spec *corev1.ServiceSpec) {
 	if len(spec.ClusterIPs) > 0 && spec.ClusterIPs[0] != spec.ClusterIP {
 		addresses.Invalid(spec.ClusterIPs, "must begin with clusterIP")
 	}
-	if isHeadless(spec) && mayHaveNodePorts(spec) {
-		addresses.Index(0).Invalid(spec.ClusterIP, "a Service of type "+string(spec.Type)+" needs an address")
-	}
 	wellFormed := at.Passes(func() {
 		for i, address := range spec.ClusterIPs {
 			if i > 0 || address != corev1.ClusterIPNone {
@@ -44,6 +41,12 @@ func validateFamilies(at check.Field, spec *corev1.ServiceSpec) {
 	policy := *spec.IPFamilyPolicy
 	if policy == corev1.IPFamilyPolicySingleStack && max(len(spec.ClusterIPs), len(spec.IPFamilies)) > 1 {
 		at.Child("ipFamilyPolicy").Invalid(policy, "allows only one address and one family")
+	}
+	for i, address := range spec.ClusterIPs[:min(len(spec.ClusterIPs), len(spec.IPFamilies))] {
+		if address != corev1.ClusterIPNone && !strings.Contains(address, ":") && spec.IPFamilies[i] == corev1.IPv6Protocol {
+			at.Child("clusterIPs").Index(i).Invalid(address, "must be an IPv6 address, as ipFamilies says")
+			return
+		}
 	}
 	if isUnmanaged(spec) {
 		return

@@ -15,13 +15,18 @@ const maxAffinitySeconds = 24 * 60 * 60
 // Validate checks a prepared Service. old is nil for a create.
 func Validate(root check.Field, s, old *corev1.Service) {
 	at, spec := root.Child("spec"), &s.Spec
+	// Like Kubernetes, say nothing of the rest until the addresses are in order.
+	if hasClusterIP(spec) && !at.Passes(func() { validateClusterIPs(at, spec) }) {
+		return
+	}
 	check.RequiredOneOf(at.Child("type"), &spec.Type,
 		corev1.ServiceTypeClusterIP, corev1.ServiceTypeExternalName, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort)
 	validatePorts(at.Child("ports"), spec)
 	at.Child("selector").Labels(spec.Selector)
-	if hasClusterIP(spec) {
-		validateClusterIPs(at, spec)
-	} else {
+	if isHeadless(spec) && mayHaveNodePorts(spec) {
+		at.Child("clusterIPs").Index(0).Invalid(spec.ClusterIP, "a Service of type "+string(spec.Type)+" needs an address")
+	}
+	if !hasClusterIP(spec) {
 		validateExternalName(at, spec)
 	}
 	for i, address := range spec.ExternalIPs {
