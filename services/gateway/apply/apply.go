@@ -227,7 +227,7 @@ func (it *item) rank() int {
 	switch it.Object.GetKind() {
 	case kinds.Namespace.Kind:
 		return 0
-	case "CustomResourceDefinition":
+	case kinds.CustomResourceDefinition.Kind:
 		return 1
 	case kinds.Pod.Kind:
 		return 3

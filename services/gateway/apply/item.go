@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,7 +41,6 @@ func read(file []byte) ([]*item, error) {
 
 // exported are the fields that `kubectl get -o yaml` shows and that only the cluster sets.
 var exported = [][]string{
-	{"status"},
 	{"metadata", "uid"}, {"metadata", "resourceVersion"}, {"metadata", "generation"}, {"metadata", "selfLink"},
 	{"metadata", "creationTimestamp"}, {"metadata", "deletionTimestamp"}, {"metadata", "deletionGracePeriodSeconds"},
 	{"metadata", "managedFields"},
@@ -54,12 +54,19 @@ func (it *item) intent(target pipeline.Target) (*unstructured.Unstructured, kind
 	for _, path := range exported {
 		unstructured.RemoveNestedField(intent.Object, path...)
 	}
+	// In a custom kind without that subresource, status is a field like any other.
+	if target.Kind.Custom == nil || slices.Contains(target.Kind.Subresources, "status") {
+		delete(intent.Object, "status")
+	}
 	data, err := json.Marshal(intent.Object)
 	if err != nil {
 		return nil, nil, err
 	}
 	object := target.Kind.New()
 	unknown, err := strictjson.UnmarshalStrict(data, object)
+	if custom := target.Kind.Custom; err == nil && custom != nil {
+		unknown, err = custom.Prune(object)
+	}
 	if err != nil {
 		if path, advice := it.Mistyped(err); path != "" {
 			return nil, nil, badField(path, path+" "+advice)
@@ -81,7 +88,7 @@ func (it *item) intent(target pipeline.Target) (*unstructured.Unstructured, kind
 
 func unknownFields(unknown []error) error {
 	path := ""
-	if first, ok := unknown[0].(strictjson.FieldError); ok {
+	if first, ok := unknown[0].(interface{ FieldPath() string }); ok {
 		path = first.FieldPath()
 	}
 	return badField(path, runtime.NewStrictDecodingError(unknown).Error()+"; check the spelling and the indentation")

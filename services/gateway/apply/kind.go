@@ -15,8 +15,10 @@ var successors = map[string]string{"PodSecurityPolicy": "label the namespace for
 // kind returns the document's kind, or says which of the served ones was probably meant.
 func (it *item) kind(tx *pipeline.Tx, served []*kinds.Kind) (*kinds.Kind, error) {
 	version, name := it.Object.GetAPIVersion(), it.Object.GetKind()
-	if kind := tx.Kind(it.Object.GroupVersionKind()); kind != nil {
-		return kind, nil
+	if kind, err := tx.Kind(it.Object.GroupVersionKind()); err != nil || kind != nil && kind.Transient == nil {
+		return kind, err
+	} else if kind != nil {
+		return nil, badField("kind", fmt.Sprintf("a %s is never stored, so it cannot be applied; POST it to its own path", name))
 	}
 	if name == "" {
 		return nil, badField("kind", "the object has no kind; every document needs an apiVersion and a kind")

@@ -61,7 +61,7 @@ func (a Applier) prune(tx *pipeline.Tx, kept []outcome) (gone []outcome, err err
 	for _, o := range kept {
 		needed[replica.Key(o.Kind.Resource(), o.Namespace, o.Name)] = true
 		holders[replica.Key(kinds.Namespace.Resource(), "", o.Namespace)] = true
-		holders[replica.Key("customresourcedefinitions.apiextensions.k8s.io", "", o.Kind.Resource())] = true
+		holders[replica.Key(kinds.CustomResourceDefinition.Resource(), "", o.Kind.Resource())] = true
 	}
 	for _, kind := range a.Pipeline.Kinds.Stored() {
 		labelled, err := tx.Scan(replica.Selection{Kind: kind, Labels: labels.SelectorFromValidatedSet(a.membership())})

@@ -17,6 +17,9 @@ import (
 // User is an authenticated caller, however they proved it.
 type User = pki.Subject
 
+// GatewayManager owns the fields that the gateway sets by itself.
+const GatewayManager = "kube-apiserver"
+
 // masters is the group that may do anything.
 const masters = "system:masters"
 

@@ -13,7 +13,12 @@ const formatProtobuf = 1
 
 // ToBody returns an object's stored form. It leaves out the resourceVersion, which is not known
 // until the body has been committed.
-func ToBody(kind *kinds.Kind, object kinds.Object) ([]byte, error) {
+func ToBody(kind *kinds.Kind, object kinds.Object) (_ []byte, err error) {
+	if kind.Custom != nil {
+		if object, err = kind.Custom.Convert(object, ""); err != nil {
+			return nil, err
+		}
+	}
 	if kind.Stored != nil {
 		object = kind.ToStored(object)
 	}
@@ -48,6 +53,9 @@ func FromBody(kind *kinds.Kind, body []byte, revision int64) (kinds.Object, erro
 	}
 	if revision != 0 {
 		object.SetResourceVersion(strconv.FormatInt(revision, 10))
+	}
+	if kind.Custom != nil {
+		return kind.Custom.Load(object)
 	}
 	return object, nil
 }

@@ -120,5 +120,12 @@ func encodeProtobuf(object runtime.Object) ([]byte, error) {
 func DecodeObject(media Media, data []byte, kind *kinds.Kind) (kinds.Object, []error, error) {
 	object := kind.New()
 	oddities, err := Decode(media, data, object)
-	return object, oddities, err
+	if err != nil || kind.Custom == nil {
+		return object, oddities, err
+	}
+	unknown, err := kind.Custom.Prune(object)
+	if err != nil {
+		return nil, nil, apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %[1]s: %[3]v", kind.Kind, kind.Version, err))
+	}
+	return object, append(oddities, unknown...), nil
 }

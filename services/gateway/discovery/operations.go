@@ -37,34 +37,54 @@ type parameter struct {
 }
 
 func operationsOf(kind *kinds.Kind, s *schemas) []operation {
-	object := s.ofKind(kind.New(), kind.GroupVersionKind)
-	list := s.ofKind(kind.NewList(), kind.GroupVersion().WithKind(kind.Kind+"List"))
+	var object, list *spec.Schema
+	if kind.Custom != nil {
+		object, list = s.ofCustom(kind)
+	} else if object = s.ofKind(kind.New(), kind.GroupVersionKind); kind.NewList != nil {
+		list = s.ofKind(kind.NewList(), kind.GroupVersion().WithKind(kind.Kind+"List"))
+	}
 	status := s.ofKind(&metav1.Status{}, corev1.SchemeGroupVersion.WithKind("Status"))
 
 	var all []operation
 	add := func(verb, path string, gvk schema.GroupVersionKind, body *spec.Schema) *operation {
-		all = append(all, s.operation(verb, path, gvk, body))
+		o := s.operation(verb, path, gvk, body)
+		if kind.Custom != nil {
+			o.produces, o.consumes = forCustom(o.produces), forCustom(o.consumes)
+		}
+		all = append(all, o)
 		return &all[len(all)-1]
 	}
 	collection := pathOf(kind.GroupVersion()) + "/" + kind.Plural
+	verbs := verbsOf(kind)
 	if kind.Namespaced {
-		add("list", collection, kind.GroupVersionKind, list)
+		if slices.Contains(verbs, "list") {
+			add("list", collection, kind.GroupVersionKind, list)
+		}
 		collection = pathOf(kind.GroupVersion()) + "/namespaces/{namespace}/" + kind.Plural
 	}
 	item := collection + "/{name}"
-	add("list", collection, kind.GroupVersionKind, list)
-	add("create", collection, kind.GroupVersionKind, object)
-	if slices.Contains(verbsOf(kind), "deletecollection") {
-		add("deletecollection", collection, kind.GroupVersionKind, status)
-	}
-	for _, verb := range []string{"get", "update", "patch"} {
-		add(verb, item, kind.GroupVersionKind, object)
-	}
-	if deletion := add("delete", item, kind.GroupVersionKind, status); kind.ReturnDeleted {
-		deletion.response = object
+	for _, verb := range verbs {
+		switch verb {
+		case "list":
+			add(verb, collection, kind.GroupVersionKind, list)
+		case "create":
+			add(verb, collection, kind.GroupVersionKind, object)
+		case "deletecollection":
+			add(verb, collection, kind.GroupVersionKind, status)
+		case "get", "update", "patch":
+			add(verb, item, kind.GroupVersionKind, object)
+		case "delete":
+			if deletion := add(verb, item, kind.GroupVersionKind, status); kind.ReturnDeleted {
+				deletion.response = object
+			}
+		}
 	}
 	for _, sub := range subresourcesOf(kind) {
 		for _, verb := range sub.verbs {
+			if sub.kind == kind.GroupVersionKind && sub.body != nil {
+				add(verb, item+"/"+sub.name, sub.kind, object)
+				continue
+			}
 			if sub.body != nil {
 				add(verb, item+"/"+sub.name, sub.kind, s.ofKind(sub.body, sub.kind))
 				continue
@@ -78,6 +98,13 @@ func operationsOf(kind *kinds.Kind, s *schemas) []operation {
 		}
 	}
 	return all
+}
+
+// forCustom leaves out the media types that need a Go type.
+func forCustom(mediaTypes []string) []string {
+	return slices.DeleteFunc(slices.Clone(mediaTypes), func(name string) bool {
+		return name == string(types.StrategicMergePatchType) || strings.HasSuffix(name, "protobuf")
+	})
 }
 
 func (s *schemas) operation(verb, path string, kind schema.GroupVersionKind, body *spec.Schema) operation {

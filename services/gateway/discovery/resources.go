@@ -2,7 +2,6 @@ package discovery
 
 import (
 	"slices"
-	"strings"
 
 	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -45,6 +44,9 @@ func subresourcesOf(kind *kinds.Kind) []subresource {
 }
 
 func verbsOf(kind *kinds.Kind) []string {
+	if kind.Transient != nil {
+		return kind.Transient
+	}
 	if kind.Resource() == "namespaces" {
 		return []string{"create", "delete", "get", "list", "patch", "update", "watch"}
 	}
@@ -86,7 +88,7 @@ func (gv groupVersion) legacy() metav1.APIResourceList {
 	list := metav1.APIResourceList{TypeMeta: typeMeta("APIResourceList"), GroupVersion: gv.String()}
 	for _, kind := range gv.kinds {
 		list.APIResources = append(list.APIResources, metav1.APIResource{
-			Name: kind.Plural, SingularName: strings.ToLower(kind.Kind), Namespaced: kind.Namespaced, Kind: kind.Kind,
+			Name: kind.Plural, SingularName: kind.SingularName(), Namespaced: kind.Namespaced, Kind: kind.Kind,
 			Verbs: verbsOf(kind), ShortNames: kind.ShortNames, Categories: kind.Categories,
 		})
 		for _, s := range subresourcesOf(kind) {
@@ -124,7 +126,7 @@ func (gv groupVersion) aggregated() apidiscoveryv2.APIVersionDiscovery {
 	version := apidiscoveryv2.APIVersionDiscovery{Version: gv.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent}
 	for _, kind := range gv.kinds {
 		resource := apidiscoveryv2.APIResourceDiscovery{
-			Resource: kind.Plural, SingularResource: strings.ToLower(kind.Kind), Scope: apidiscoveryv2.ScopeCluster,
+			Resource: kind.Plural, SingularResource: kind.SingularName(), Scope: apidiscoveryv2.ScopeCluster,
 			ResponseKind: new(metav1.GroupVersionKind(kind.GroupVersionKind)),
 			Verbs:        verbsOf(kind), ShortNames: kind.ShortNames, Categories: kind.Categories,
 		}

@@ -87,6 +87,10 @@ func (s *schemas) of(t reflect.Type) *spec.Schema {
 		s.definitions[name] = &spec.Schema{}
 		s.define(s.definitions[name], t)
 	}
+	return s.reference(name)
+}
+
+func (s *schemas) reference(name string) *spec.Schema {
 	if s.v3 {
 		return spec.RefSchema("#/components/schemas/" + name)
 	}

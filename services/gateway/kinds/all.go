@@ -12,6 +12,7 @@ var All = []*Kind{
 	ConfigMap,
 	ControllerRevision,
 	CronJob,
+	CustomResourceDefinition,
 	DaemonSet,
 	Deployment,
 	DeviceClass,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -85,6 +86,8 @@ func filler(seed int64) *randfill.Filler {
 		},
 		func(r *runtime.RawExtension, c randfill.Continue) { r.Raw = []byte(c.String(0)) },
 		func(*metav1.TypeMeta, randfill.Continue) {},
+		// A schema holds schemas in a dozen ways, so a random one would never end.
+		func(s *apiextensionsv1.JSONSchemaProps, c randfill.Continue) { s.Type = c.String(0) },
 	)
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -45,6 +46,14 @@ type Kind struct {
 	// Loaded, if not nil, restores what the protobuf form of an object leaves out.
 	Loaded func(Object)
 
+	// Custom is nil for a built-in kind. Singular is empty if it is the kind in lower case.
+	Custom   Custom
+	Singular string
+	// Types is nil, except in a built-in kind whose merge schema client-go does not have.
+	Types func(*runtime.Scheme) managedfields.TypeConverter
+	// Transient marks a kind that is never stored, such as a review, and has the verbs that it takes.
+	Transient []string
+
 	// New returns an empty object, with its apiVersion and kind set.
 	New func() Object
 	// NewList returns an empty list, likewise.
@@ -80,6 +89,8 @@ type Kind struct {
 	// Scale and SetReplicas are not nil for a kind that has the scale subresource.
 	Scale       func(Object) (*autoscalingv1.Scale, error)
 	SetReplicas func(Object, int32)
+	// ReplicasPath is the field that SetReplicas sets, or nil for spec.replicas.
+	ReplicasPath []string
 
 	// GracePeriod, if not nil, returns how many seconds an object has to shut down in when it is
 	// deleted. asked is what the request said, or nil.

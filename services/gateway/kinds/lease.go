@@ -12,6 +12,7 @@ var Lease = define(Kind{
 	GroupVersionKind: coordinationv1.SchemeGroupVersion.WithKind("Lease"),
 	Plural:           "leases",
 	Namespaced:       true,
+	VersionRequired:  true,
 	CreateOnUpdate:   true,
 	Columns:          columns{nameColumn, text("Holder", "Who holds the lease."), ageColumn},
 }, rules[coordinationv1.Lease]{

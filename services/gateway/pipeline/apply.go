@@ -27,5 +27,11 @@ func merge(target Target, current kinds.Object, intent *unstructured.Unstructure
 		return nil, asStatus(err)
 	}
 	object, _ := merged.(kinds.Object)
+	if custom := target.Kind.Custom; custom != nil {
+		// The merge keeps nulls, and whatever an open part of the schema has in its metadata.
+		if _, err := custom.Prune(object); err != nil {
+			return nil, asStatus(err)
+		}
+	}
 	return object, nil
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -47,7 +48,7 @@ func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
 		target.Kind.Default(object)
 	}
 	target.Name = object.GetName()
-	if err := tx.admitToNamespace(target); err != nil {
+	if err := cmp.Or(tx.admitToDefinition(target), tx.admitToNamespace(target)); err != nil {
 		return Result{}, err
 	}
 	object.SetUID(uuid.NewUUID())

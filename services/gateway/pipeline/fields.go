@@ -3,7 +3,6 @@ package pipeline
 import (
 	"bytes"
 	"slices"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,38 +19,35 @@ type tracker struct {
 	types managedfields.TypeConverter
 }
 
-type trackerKey struct {
-	kind        *kinds.Kind
-	subresource string
+func trackerFor(target Target) *tracker {
+	return kinds.Derive(target.Kind, "fields/"+target.Subresource, func() *tracker { return newTracker(target.Kind, target.Subresource) })
 }
 
-var trackers sync.Map
-
-func trackerFor(target Target) *tracker {
-	key := trackerKey{target.Kind, target.Subresource}
-	known, ok := trackers.Load(key)
-	if !ok {
-		known, _ = trackers.LoadOrStore(key, newTracker(target.Kind, target.Subresource))
+func mergeTypes(kind *kinds.Kind, all versions) managedfields.TypeConverter {
+	if kind == ScaleKind {
+		// client-go has no merge schema of Scale, which has no lists.
+		return managedfields.NewDeducedTypeConverter()
 	}
-	t, _ := known.(*tracker)
-	return t
+	if kind.Custom != nil {
+		return kind.Custom.Types()
+	}
+	scheme := runtime.NewScheme()
+	for _, version := range all {
+		scheme.AddKnownTypeWithName(version.GroupVersionKind, version.New())
+	}
+	if kind.Types != nil {
+		return kind.Types(scheme)
+	}
+	return applyconfigurations.NewTypeConverter(scheme)
 }
 
 func newTracker(kind *kinds.Kind, subresource string) *tracker {
 	objects := versionsOf(kind)
-	// client-go has the merge schema of every stored kind, but not of Scale, which has no lists.
-	types := managedfields.NewDeducedTypeConverter()
-	if kind != ScaleKind {
-		scheme := runtime.NewScheme()
-		for _, version := range objects {
-			scheme.AddKnownTypeWithName(version.GroupVersionKind, version.New())
-		}
-		types = applyconfigurations.NewTypeConverter(scheme)
-	}
+	types := mergeTypes(kind, objects)
 	// Nobody comes to own what their write could not change.
 	ignored := fieldpath.NewSet()
 	switch {
-	case subresource == "status":
+	case subresource == "status", subresource == "approval":
 		ignored.Insert(fieldpath.MakePathOrDie("spec"))
 	case subresource == "scale", slices.Contains(kind.Subresources, "status"):
 		ignored.Insert(fieldpath.MakePathOrDie("status"))

@@ -24,6 +24,8 @@ type Pipeline struct {
 	Store   *store.Store
 	Replica *replica.Replica
 	Kinds   *registry.Registry
+	// Definitions extends Kinds.
+	Definitions Definitions
 }
 
 // Request says on whose behalf a transaction is made.

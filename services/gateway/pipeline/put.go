@@ -46,7 +46,7 @@ func (tx *Tx) put(target Target, object, old kinds.Object) (Result, error) {
 	action := Created
 	if old != nil {
 		action = Configured
-		if same, err := sameButForTimes(kind, object, old); same || err != nil {
+		if same, err := tx.sameButForTimes(target, object, old); same || err != nil {
 			return tx.result(target, old, Unchanged), err
 		}
 	}
@@ -67,19 +67,19 @@ func (tx *Tx) put(target Target, object, old kinds.Object) (Result, error) {
 
 // sameButForTimes reports whether an object differs from old only in when its managers last wrote.
 // Applying `env: []` to an object with no env moves that time and nothing else.
-func sameButForTimes(kind *kinds.Kind, object, old kinds.Object) (bool, error) {
+func (tx *Tx) sameButForTimes(target Target, object, old kinds.Object) (bool, error) {
 	managers := object.GetManagedFields()
 	if !sameOwnership(managers, old.GetManagedFields()) {
 		return false, nil
 	}
 	object.SetManagedFields(old.GetManagedFields())
 	defer object.SetManagedFields(managers)
-	after, err := codec.ToBody(kind, object)
+	after, err := codec.ToBody(target.Kind, object)
 	if err != nil {
 		return false, err
 	}
-	before, err := codec.ToBody(kind, old)
-	return err == nil && bytes.Equal(before, after), err
+	before, err := tx.current(target)
+	return err == nil && bytes.Equal(before.Body, after), err
 }
 
 // claimsOfOthers returns the unique values that the other objects of target's kind hold. It is a

@@ -42,6 +42,16 @@ func ScaleOf(kind *kinds.Kind, object kinds.Object) (*autoscalingv1.Scale, error
 	return scale, nil
 }
 
+func replicasPath(kind *kinds.Kind) (path fieldpath.Path) {
+	if kind.ReplicasPath == nil {
+		return fieldpath.MakePathOrDie("spec", "replicas")
+	}
+	for _, name := range kind.ReplicasPath {
+		path = append(path, fieldpath.PathElement{FieldName: &name})
+	}
+	return path
+}
+
 // scale lets change edit old's Scale, and writes the replicas, and who owns them, back to it.
 func (tx *Tx) scale(target Target, old kinds.Object, change edit) (Result, error) {
 	current, err := ScaleOf(target.Kind, old)
@@ -50,7 +60,7 @@ func (tx *Tx) scale(target Target, old kinds.Object, change edit) (Result, error
 	}
 	version := target.Kind.GroupVersion()
 	owners := managedfields.NewScaleHandler(old.GetManagedFields(), version,
-		managedfields.ResourcePathMappings{version.String(): fieldpath.MakePathOrDie("spec", "replicas")})
+		managedfields.ResourcePathMappings{version.String(): replicasPath(target.Kind)})
 	if current.ManagedFields, err = owners.ToSubresource(); err != nil {
 		return Result{}, err
 	}

@@ -5,11 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"wherry.dev/wherry/services/gateway/auth"
-	"wherry.dev/wherry/services/gateway/codec"
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/gateway/store"
@@ -75,6 +74,8 @@ type staged struct {
 	body    []byte
 	deleted bool
 	claims  []string
+	// defines are the kinds of a CustomResourceDefinition, once they have been asked for.
+	defines []*kinds.Kind
 }
 
 func newTx(ctx context.Context, p *Pipeline, request Request) *Tx {
@@ -91,9 +92,6 @@ func (tx *Tx) Warn(warning string) {
 		tx.warnings = append(tx.warnings, warning)
 	}
 }
-
-// Kind returns the kind that a document names, or nil.
-func (tx *Tx) Kind(name schema.GroupVersionKind) *kinds.Kind { return tx.pipeline.Kinds.ByType(name) }
 
 // stored returns a key's version in the replica, the same one each time.
 func (tx *Tx) stored(key string) (*replica.Object, error) {
@@ -114,17 +112,35 @@ func revisionOf(object *replica.Object) int64 {
 	return object.Revision
 }
 
-// Get returns a copy of an object as the transaction has it so far, or nil. It authorizes nothing.
-func (tx *Tx) Get(target Target) (kinds.Object, error) {
+// current returns an object as the transaction has it so far, or nil.
+func (tx *Tx) current(target Target) (*replica.Object, error) {
 	key := target.key()
 	stored, err := tx.stored(key)
 	switch own := tx.staged[key]; {
-	case err != nil, own == nil && stored == nil, own != nil && own.deleted:
+	case err != nil, own != nil && own.deleted:
 		return nil, err
 	case own != nil:
-		return codec.FromBody(target.Kind, own.body, revisionOf(stored))
+		return &replica.Object{Record: store.Record{Key: key, Revision: revisionOf(stored), Body: own.body}}, nil
 	}
-	return stored.Decode(target.Kind)
+	return stored, nil
+}
+
+// Get returns a copy of an object as the transaction has it so far, or nil. It authorizes nothing.
+func (tx *Tx) Get(target Target) (kinds.Object, error) {
+	current, err := tx.current(target)
+	if current == nil {
+		return nil, err
+	}
+	return current.Decode(target.Kind)
+}
+
+// metadata is a cheaper Get.
+func (tx *Tx) metadata(target Target) (*metav1.ObjectMeta, error) {
+	current, err := tx.current(target)
+	if current == nil {
+		return nil, err
+	}
+	return current.Metadata()
 }
 
 // Scan returns the stored objects of a selection. It authorizes nothing.

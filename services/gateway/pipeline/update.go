@@ -27,7 +27,7 @@ func (tx *Tx) Update(target Target, object kinds.Object) (Result, error) {
 		return Result{}, err
 	}
 	return tx.modify(target, target.Kind.CreateOnUpdate, func(target Target, current kinds.Object) (kinds.Object, error) {
-		if target.Kind.VersionRequired && object.GetResourceVersion() == "" && current.GetUID() != "" {
+		if target.Kind.VersionRequired && !tx.request.Reaction && object.GetResourceVersion() == "" && current.GetUID() != "" {
 			fault := field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update")
 			return nil, apierrors.NewInvalid(schema.GroupKind{Group: target.Kind.Group, Kind: target.Kind.Plural}, target.Name, field.ErrorList{fault})
 		}

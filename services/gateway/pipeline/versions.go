@@ -16,6 +16,9 @@ import (
 type versions []*kinds.Kind
 
 func versionsOf(kind *kinds.Kind) versions {
+	if kind.Custom != nil {
+		return kind.Custom.Versions()
+	}
 	stored := cmp.Or(kind.Stored, kind)
 	all := versions{stored}
 	for _, other := range kinds.All {
@@ -64,6 +67,9 @@ func (v versions) ConvertToVersion(in runtime.Object, version runtime.GroupVersi
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(loose.UnstructuredContent(), object); err != nil {
 			return nil, err
 		}
+	}
+	if from.Custom != nil {
+		return from.Custom.Convert(object, wanted.String())
 	}
 	if from != to && from.Stored != nil {
 		object = from.ToStored(object)

@@ -76,7 +76,7 @@ func (m *Monitor) assess(ctx context.Context, subjects []Subject, thorough bool)
 			continue
 		}
 		problems = append(problems, w.problem("NotReady", w.waiting))
-		if thorough {
+		if thorough && w.Namespace != "" {
 			reasons, err := m.explain(ctx, w)
 			if err != nil {
 				return nil, err

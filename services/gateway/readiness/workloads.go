@@ -9,6 +9,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -20,7 +22,7 @@ import (
 // podsExplained is how many of a workload's pods have their reasons listed.
 const podsExplained = 5
 
-// workload is a pod, or something that makes pods.
+// workload is something that takes time to become ready: a pod, what makes pods, or a definition.
 type workload struct {
 	Subject
 	podLabels labels.Set
@@ -51,6 +53,14 @@ func workloadOf(subject Subject, object kinds.Object) (workload, bool) {
 		w := workload{Subject: subject, podLabels: o.Spec.Template.Labels, idle: true}
 		if o.Status.CompletionTime == nil {
 			w.waiting = "it has not completed"
+		}
+		return w, true
+	case *apiextensionsv1.CustomResourceDefinition:
+		w := workload{Subject: subject}
+		if c := apihelpers.FindCRDCondition(o, apiextensionsv1.NamesAccepted); c == nil {
+			w.waiting = "it is not established"
+		} else if c.Status != apiextensionsv1.ConditionTrue {
+			w.waiting = "its names were not accepted: " + c.Message
 		}
 		return w, true
 	case *corev1.Pod:

@@ -20,10 +20,10 @@ type Registry struct {
 }
 
 type index struct {
-	all, stored []*kinds.Kind
-	byResource  map[string]*kinds.Kind
-	byPath      map[schema.GroupVersionResource]*kinds.Kind
-	byType      map[schema.GroupVersionKind]*kinds.Kind
+	added, all, stored []*kinds.Kind
+	byResource         map[string]*kinds.Kind
+	byPath             map[schema.GroupVersionResource]*kinds.Kind
+	byType             map[schema.GroupVersionKind]*kinds.Kind
 }
 
 // New returns a registry of the built-in kinds.
@@ -33,18 +33,24 @@ func New(builtIn []*kinds.Kind) *Registry {
 	return r
 }
 
-// Extend replaces the kinds that are not built in.
+// Extend replaces the kinds that are not built in. Each resource's stored version comes first.
 func (r *Registry) Extend(added []*kinds.Kind) {
+	if current := r.current.Load(); current != nil && slices.Equal(current.added, added) {
+		return
+	}
 	next := &index{
-		all:        slices.Concat(r.builtIn, added),
+		added:      added,
 		byResource: map[string]*kinds.Kind{},
 		byPath:     map[schema.GroupVersionResource]*kinds.Kind{},
 		byType:     map[schema.GroupVersionKind]*kinds.Kind{},
 	}
-	for _, kind := range next.all {
-		next.byPath[kind.GroupVersion().WithResource(kind.Plural)] = kind
-		next.byType[kind.GroupVersionKind] = kind
-		if kind.Stored == nil && next.byResource[kind.Resource()] == nil {
+	for _, kind := range slices.Concat(r.builtIn, added) {
+		if kind.Custom == nil || kind.Custom.Served() {
+			next.all = append(next.all, kind)
+			next.byPath[kind.GroupVersion().WithResource(kind.Plural)] = kind
+			next.byType[kind.GroupVersionKind] = kind
+		}
+		if kind.Stored == nil && kind.Transient == nil && next.byResource[kind.Resource()] == nil {
 			next.byResource[kind.Resource()] = kind
 			next.stored = append(next.stored, kind)
 		}
@@ -56,7 +62,7 @@ func (r *Registry) Extend(added []*kinds.Kind) {
 // Changed returns a channel that is closed when the kinds next change.
 func (r *Registry) Changed() <-chan struct{} { return r.changed.Next() }
 
-// All returns every kind.
+// All returns every kind that is served.
 func (r *Registry) All() []*kinds.Kind { return r.current.Load().all }
 
 // Stored returns one kind for each resource in the store.

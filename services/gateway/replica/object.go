@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -55,6 +56,12 @@ type Attributes struct {
 // Decode returns a copy of the object that the caller may change.
 func (o *Object) Decode(kind *kinds.Kind) (kinds.Object, error) {
 	return codec.FromBody(kind, o.Body, o.Revision)
+}
+
+// Metadata decodes the object's metadata, less its annotations and managedFields.
+func (o *Object) Metadata() (*metav1.ObjectMeta, error) {
+	var partial metav1.PartialObjectMetadata
+	return &partial.ObjectMeta, partial.Unmarshal(codec.MetadataOnly(o.Body))
 }
 
 // Attributes decodes the object the first time that they are needed.

@@ -69,7 +69,7 @@ func (f form) suits(kind *kinds.Kind) bool {
 	knownVersion := f.shapeVersion == "meta.k8s.io/v1" || f.shapeVersion == "meta.k8s.io/v1beta1"
 	switch f.shape {
 	case "":
-		return true
+		return f.media != codec.Protobuf || kind == nil || kind.Custom == nil
 	case asTable:
 		return knownVersion && f.media != codec.Protobuf && (kind == nil || kind.Cells != nil)
 	}

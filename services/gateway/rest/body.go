@@ -55,5 +55,8 @@ func typedBody[T ~string](c *call, fallback T, accepted ...T) (T, []byte, error)
 }
 
 func (c *call) body() (codec.Media, []byte, error) {
+	if c.target.BodyKind().Custom != nil && c.r.Method != http.MethodDelete {
+		return typedBody(c, codec.JSON, codec.JSON, codec.YAML)
+	}
 	return typedBody(c, codec.JSON, codec.JSON, codec.YAML, codec.Protobuf)
 }

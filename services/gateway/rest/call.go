@@ -32,10 +32,13 @@ func (a *API) resolve(w http.ResponseWriter, r *http.Request, user auth.User, wh
 	kind := a.Kinds.ByPath(where.GroupVersionResource)
 	target := pipeline.Target{Kind: kind, Namespace: where.namespace, Name: where.name, Subresource: where.subresource}
 	switch {
-	case kind == nil, !target.Served(), len(where.beyond) > 0:
+	case kind == nil, !target.Served(), len(where.beyond) > 0 && where.subresource != "proxy":
 		return nil, errNoSuchPath
 	case !kind.Namespaced && where.namespace != "", kind.Namespaced && where.namespace == "" && where.name != "":
 		return nil, errNoSuchPath
+	}
+	if kind.Custom != nil && kind.Custom.Deprecation() != "" {
+		addWarnings(w, []string{kind.Custom.Deprecation()})
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {

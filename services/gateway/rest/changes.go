@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -60,10 +61,11 @@ func (a *API) changes(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	after, err := number(r.URL.Query(), "after", head.Floor)
+	after, err := number(r.URL.Query(), "after", 0)
 	if err != nil {
 		return err
 	}
+	after = cmp.Or(after, head.Floor)
 	limit, err := number(r.URL.Query(), "limit", defaultChanges)
 	if err != nil {
 		return err

@@ -4,15 +4,12 @@ package rest
 import (
 	"context"
 	"net/http"
-	"sync"
 
 	"github.com/go-chi/chi/v5"
 
 	"wherry.dev/wherry/services/gateway/auth"
-	"wherry.dev/wherry/services/gateway/discovery"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/readiness"
-	"wherry.dev/wherry/services/gateway/streams"
 )
 
 // API answers HTTP requests.
@@ -20,14 +17,9 @@ type API struct {
 	*pipeline.Pipeline
 	Authenticator *auth.Authenticator
 	Readiness     *readiness.Monitor
-	Streams       *streams.Hub
+	Beyond
 	// Draining ends when the gateway is shutting down. Watches and waits end with it.
 	Draining context.Context
-
-	cataloguing sync.Mutex
-	catalogued  *discovery.Catalog
-	// outdated is closed once the kinds have changed since catalogued was made.
-	outdated <-chan struct{}
 }
 
 // handler answers an authenticated request, or returns the error to answer with.
@@ -73,37 +65,6 @@ func (a *API) administrative(serve func(http.ResponseWriter, *http.Request) erro
 		}
 		return serve(w, r)
 	})
-}
-
-// kubernetes serves the paths that depend on which kinds there are.
-func (a *API) kubernetes(w http.ResponseWriter, r *http.Request, user auth.User) error {
-	where, isResource := parsePath(r.URL.Path)
-	if !isResource {
-		a.describe(w, r)
-		return nil
-	}
-	c, err := a.resolve(w, r, user, where)
-	if err != nil {
-		return err
-	}
-	return c.serve()
-}
-
-func (a *API) describe(w http.ResponseWriter, r *http.Request) { a.catalog().ServeHTTP(w, r) }
-
-func (a *API) catalog() *discovery.Catalog {
-	a.cataloguing.Lock()
-	defer a.cataloguing.Unlock()
-	select {
-	case <-a.outdated:
-		a.catalogued = nil
-	default:
-	}
-	if a.catalogued == nil {
-		a.outdated = a.Kinds.Changed()
-		a.catalogued = discovery.New(a.Kinds.All())
-	}
-	return a.catalogued
 }
 
 // lasting returns a context for a request that may go on for long, and must not hold up a shutdown.

@@ -53,8 +53,10 @@ func (c *call) shapeList(objects []kinds.Object, listMeta metav1.ListMeta) (runt
 func listOf(kind *kinds.Kind, objects []kinds.Object, listMeta metav1.ListMeta) (runtime.Object, error) {
 	list, items := kind.NewList(), make([]runtime.Object, len(objects))
 	for i, object := range objects {
-		// The list says what its items are.
-		object.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+		if kind.Custom == nil {
+			// The list says what its items are.
+			object.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+		}
 		items[i] = object
 	}
 	header, err := meta.ListAccessor(list)

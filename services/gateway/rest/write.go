@@ -133,7 +133,11 @@ func (c *call) update() error {
 }
 
 func (c *call) patch() error {
-	patchType, patch, err := typedBody(c, "", types.JSONPatchType, types.MergePatchType, types.ApplyYAMLPatchType, types.StrategicMergePatchType)
+	accepted := []types.PatchType{types.JSONPatchType, types.MergePatchType, types.ApplyYAMLPatchType}
+	if c.target.Kind.Custom == nil {
+		accepted = append(accepted, types.StrategicMergePatchType)
+	}
+	patchType, patch, err := typedBody(c, "", accepted...)
 	if err != nil {
 		return err
 	}

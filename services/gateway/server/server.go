@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -17,6 +18,7 @@ import (
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/bus"
+	"wherry.dev/wherry/services/gateway/custom"
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/readiness"
@@ -25,7 +27,6 @@ import (
 	"wherry.dev/wherry/services/gateway/rest"
 	"wherry.dev/wherry/services/gateway/rpc"
 	"wherry.dev/wherry/services/gateway/store"
-	"wherry.dev/wherry/services/gateway/streams"
 	"wherry.dev/wherry/services/gateway/system"
 	"wherry.dev/wherry/services/gateway/views"
 )
@@ -40,13 +41,14 @@ type gateway struct {
 	pipeline  *pipeline.Pipeline
 	bus       *bus.Bus
 	readiness *readiness.Monitor
-	streams   *streams.Hub
-	keeper    *system.Keeper
+	outward
+	keeper      *system.Keeper
+	definitions *custom.Definitions
 }
 
 // Run serves the API on one listener and gRPC on the other, until ctx ends.
 func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listener) (err error) {
-	g := &gateway{Config: config, streams: streams.NewHub()}
+	g := &gateway{Config: config}
 	if g.secrets, err = readSecrets(config.Credentials); err != nil {
 		return err
 	}
@@ -60,6 +62,9 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 		return err
 	}
 	g.pipeline = &pipeline.Pipeline{Store: database, Replica: objects, Kinds: registry.New(kinds.All)}
+	g.connectOutward()
+	g.definitions = &custom.Definitions{Pipeline: g.pipeline, Webhooks: g.webhooks}
+	g.pipeline.Definitions = g.definitions
 	g.readiness = readiness.New(objects)
 	g.keeper = &system.Keeper{Pipeline: g.pipeline, Port: portOf(apiListener)}
 	if g.bus, err = bus.Connect(bus.Config{URL: config.NATSURL, Password: g.secrets.natsPassword, IssuerSeed: g.secrets.natsSeed}, g.hear); err != nil {
@@ -74,7 +79,7 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 	defer stopCore()
 	running.Go(func() { database.Run(core, g.committed) })
 	running.Go(func() { objects.Run(core) })
-	if err := g.keeper.Ensure(ctx); err != nil {
+	if err := cmp.Or(g.keeper.Ensure(ctx), g.definitions.Refresh(ctx)); err != nil {
 		return err
 	}
 	return g.serve(ctx, apiListener, rpcListener)
@@ -105,6 +110,8 @@ func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listen
 	})
 	group.Go(func() error { return services.Serve(rpcListener) })
 	group.Go(func() error { g.keeper.Run(ctx); return nil })
+	group.Go(func() error { g.definitions.Run(ctx); return nil })
+	group.Go(func() error { g.runOutward(ctx); return nil })
 	group.Go(func() error { g.trim(ctx); return nil })
 	group.Go(func() error { return g.announceUsable(ctx, started) })
 	slog.Info("serving", "https", apiListener.Addr().String(), "grpc", rpcListener.Addr().String(), "revision", started)
@@ -123,8 +130,9 @@ func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listen
 func (g *gateway) apiServer(draining context.Context) *http.Server {
 	api := &rest.API{
 		Pipeline: g.pipeline, Authenticator: auth.NewAuthenticator(g.secrets.token),
-		Readiness: g.readiness, Streams: g.streams, Draining: draining,
+		Readiness: g.readiness, Draining: draining,
 	}
+	g.lend(api)
 	return &http.Server{
 		Handler: api.Handler(), TLSConfig: g.secrets.tls.Clone(),
 		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 90 * time.Second,

@@ -23,7 +23,6 @@ import (
 )
 
 const (
-	manager  = "kube-apiserver"
 	apiName  = "kubernetes"
 	portName = "https"
 	// restoreEvery is how soon an object that somebody has deleted is back.
@@ -89,7 +88,7 @@ func (k *Keeper) put(ctx context.Context, replace bool, fixtures ...fixture) err
 	_, err := k.Pipeline.Run(ctx, pipeline.Request{User: auth.Gateway, Reaction: true}, func(tx *pipeline.Tx) error {
 		for _, f := range fixtures {
 			f.object.GetObjectKind().SetGroupVersionKind(f.kind.GroupVersionKind)
-			target := pipeline.Target{Kind: f.kind, Namespace: f.object.GetNamespace(), Name: f.object.GetName(), Manager: manager}
+			target := pipeline.Target{Kind: f.kind, Namespace: f.object.GetNamespace(), Name: f.object.GetName(), Manager: auth.GatewayManager}
 			existing, err := tx.Get(target)
 			if err == nil && existing == nil {
 				_, err = tx.Create(target, f.object)

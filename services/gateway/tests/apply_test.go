@@ -230,5 +230,6 @@ func TestTheLogRecordsCauses(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
+	g.Get("/changes?after=0").Want(200, `"name":"kube-system"`)
 	g.Get("/changes?after=yesterday").Want(400, "whole number")
 }

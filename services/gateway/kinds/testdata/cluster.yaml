@@ -59,3 +59,12 @@ kind: PriorityLevelConfiguration
 metadata: {name: "a"}
 spec: {type: Limited, limited: {borrowingLimitPercent: 10, limitResponse: {type: Queue, queuing: {}}}}
 status: {conditions: [{type: Shared, status: "False"}]}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: "boats.example.com"}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {plural: boats, kind: Boat}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]

@@ -1,0 +1,79 @@
+package kinds
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	crdconfiguration "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+
+	"wherry.dev/wherry/services/gateway/kinds/check"
+)
+
+type definition = apiextensionsv1.CustomResourceDefinition
+
+// CustomResourceDefinition adds a kind to the API. Package custom serves it.
+var CustomResourceDefinition = define(Kind{
+	GroupVersionKind: apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"),
+	Plural:           "customresourcedefinitions",
+	ShortNames:       []string{"crd", "crds"},
+	Categories:       []string{"api-extensions"},
+	VersionRequired:  true,
+	Types:            crdconfiguration.NewTypeConverter,
+	Columns:          columns{nameColumn, {Name: "Created At", Type: "date", Description: "When the definition was created."}},
+}, rules[definition]{
+	list:           &apiextensionsv1.CustomResourceDefinitionList{},
+	bareFinalizers: true,
+	defaults:       apiextensionsv1.SetObjectDefaults_CustomResourceDefinition,
+	prepare:        prepareDefinition,
+	validate: func(at check.Field, d, old *definition) {
+		if old == nil {
+			at.Add(crdvalidation.ValidateCustomResourceDefinition(context.Background(), unversioned(at, d))...)
+		} else {
+			at.Add(crdvalidation.ValidateCustomResourceDefinitionUpdate(context.Background(), unversioned(at, d), unversioned(at, old))...)
+		}
+	},
+	parts: map[string]part[definition]{"status": {
+		func(d, old *definition) { d.Spec = old.Spec },
+		func(at check.Field, d, old *definition) {
+			at.Add(crdvalidation.ValidateUpdateCustomResourceDefinitionStatus(context.Background(), unversioned(at, d), unversioned(at, old))...)
+		},
+	}},
+	changed: func(d, old *definition) bool { return !equality.Semantic.DeepEqual(d.Spec, old.Spec) },
+	// A definition outlasts its objects: the first request to delete it only adds the finalizer.
+	held:      func(d *definition) bool { return d.DeletionTimestamp == nil },
+	terminate: terminateDefinition,
+	cells:     func(d *definition) []any { return []any{d.Name, d.CreationTimestamp.UTC().Format(time.RFC3339)} },
+})
+
+func prepareDefinition(d, old *definition) {
+	d.Status = *ptr.To(ptr.Deref(old, definition{})).Status.DeepCopy()
+	if stored, err := apihelpers.GetCRDStorageVersion(d); err == nil && !slices.Contains(d.Status.StoredVersions, stored) {
+		d.Status.StoredVersions = append(d.Status.StoredVersions, stored)
+	}
+}
+
+// unversioned returns the form that the validation library takes.
+func unversioned(at check.Field, d *definition) *apiextensions.CustomResourceDefinition {
+	converted := &apiextensions.CustomResourceDefinition{}
+	if err := apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(d.DeepCopy(), converted, nil); err != nil {
+		at.Child("spec").Invalid("", err.Error())
+	}
+	return converted
+}
+
+func terminateDefinition(d *definition) {
+	if !slices.Contains(d.Finalizers, apiextensionsv1.CustomResourceCleanupFinalizer) {
+		d.Finalizers = append(d.Finalizers, apiextensionsv1.CustomResourceCleanupFinalizer)
+	}
+	apihelpers.SetCRDCondition(d, apiextensionsv1.CustomResourceDefinitionCondition{
+		Type: apiextensionsv1.Terminating, Status: apiextensionsv1.ConditionTrue,
+		Reason: "InstanceDeletionPending", Message: "the definition goes once its objects have",
+	})
+}
