@@ -1,28 +1,37 @@
-# The classic builder runs every stage above its target, so the e2e suite's stages come last.
+# The classic builder runs every stage above its target, and shares none between images that it builds at
+# the same time. So each image has a build stage of its own, and the quick ones come first.
 ARG WHERRY_GO_IMAGE=golang:1.26.8
 ARG WHERRY_KUBECTL_IMAGE=registry.k8s.io/kubectl:v1.37.2
 
-FROM ${WHERRY_GO_IMAGE} AS build
+FROM ${WHERRY_GO_IMAGE} AS source
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN scripts/compile /out anchor hello services
+
+FROM source AS build-anchor
+RUN scripts/compile /out anchor
 
 FROM scratch AS anchor
-COPY --from=build /out/anchor/ /
+COPY --from=build-anchor /out/anchor/ /
 ENTRYPOINT ["/anchor"]
 
+FROM source AS build-hello
+RUN scripts/compile /out hello
+
 FROM scratch AS hello
-COPY --from=build /out/hello/ /
+COPY --from=build-hello /out/hello/ /
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["/hello"]
 
-FROM scratch AS services
-COPY --from=build /out/services/ /usr/local/bin/
+FROM build-hello AS build-services
+RUN scripts/compile /out services
 
-FROM build AS build-e2e
+FROM scratch AS services
+COPY --from=build-services /out/services/ /usr/local/bin/
+
+FROM build-services AS build-e2e
 RUN scripts/compile /out e2e
 
 FROM ${WHERRY_KUBECTL_IMAGE} AS e2e
