@@ -29,7 +29,7 @@ func initialized(t *testing.T) cluster {
 		name: "wherry", nodes: []string{"a"}, server: "https://127.0.0.1:6443", volumes: dir,
 		root: me, unprivileged: me, admin: folder{filepath.Join(dir, "admin"), me}, adminOnHost: ".wherry",
 	}
-	for _, name := range strings.Fields("admin postgres nats gateway controller scheduler a-agent a-proxy") {
+	for name := range strings.FieldsSeq("admin postgres nats gateway controller scheduler a-agent a-proxy") {
 		must(t, os.Mkdir(filepath.Join(dir, name), 0o755))
 	}
 	must(t, c.initialize())
