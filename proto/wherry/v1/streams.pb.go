@@ -68,6 +68,8 @@ type ListenResponse struct {
 	//
 	//	*ListenResponse_Logs
 	//	*ListenResponse_Exec
+	//	*ListenResponse_Attach
+	//	*ListenResponse_Dial
 	Call          isListenResponse_Call `protobuf_oneof:"call"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -149,6 +151,24 @@ func (x *ListenResponse) GetExec() *Exec {
 	return nil
 }
 
+func (x *ListenResponse) GetAttach() *Exec {
+	if x != nil {
+		if x, ok := x.Call.(*ListenResponse_Attach); ok {
+			return x.Attach
+		}
+	}
+	return nil
+}
+
+func (x *ListenResponse) GetDial() *Dial {
+	if x != nil {
+		if x, ok := x.Call.(*ListenResponse_Dial); ok {
+			return x.Dial
+		}
+	}
+	return nil
+}
+
 type isListenResponse_Call interface {
 	isListenResponse_Call()
 }
@@ -161,9 +181,22 @@ type ListenResponse_Exec struct {
 	Exec *Exec `protobuf:"bytes,5,opt,name=exec,proto3,oneof"`
 }
 
+type ListenResponse_Attach struct {
+	// Joins the container's own process, and so has no command.
+	Attach *Exec `protobuf:"bytes,6,opt,name=attach,proto3,oneof"`
+}
+
+type ListenResponse_Dial struct {
+	Dial *Dial `protobuf:"bytes,7,opt,name=dial,proto3,oneof"`
+}
+
 func (*ListenResponse_Logs) isListenResponse_Call() {}
 
 func (*ListenResponse_Exec) isListenResponse_Call() {}
+
+func (*ListenResponse_Attach) isListenResponse_Call() {}
+
+func (*ListenResponse_Dial) isListenResponse_Call() {}
 
 type Logs struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -317,6 +350,61 @@ func (x *Exec) GetTty() bool {
 	return false
 }
 
+// Dial opens a TCP connection, whose bytes travel as stdin and stdout.
+type Dial struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An address in the cluster's pod range, or empty for the loopback of the call's pod.
+	// The agent refuses any other.
+	Address       string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Port          uint32 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dial) Reset() {
+	*x = Dial{}
+	mi := &file_wherry_v1_streams_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dial) ProtoMessage() {}
+
+func (x *Dial) ProtoReflect() protoreflect.Message {
+	mi := &file_wherry_v1_streams_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dial.ProtoReflect.Descriptor instead.
+func (*Dial) Descriptor() ([]byte, []int) {
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Dial) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Dial) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
 // CarryRequest goes from the agent to the user.
 type CarryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -334,7 +422,7 @@ type CarryRequest struct {
 
 func (x *CarryRequest) Reset() {
 	*x = CarryRequest{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[4]
+	mi := &file_wherry_v1_streams_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +434,7 @@ func (x *CarryRequest) String() string {
 func (*CarryRequest) ProtoMessage() {}
 
 func (x *CarryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[4]
+	mi := &file_wherry_v1_streams_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,7 +447,7 @@ func (x *CarryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CarryRequest.ProtoReflect.Descriptor instead.
 func (*CarryRequest) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{4}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CarryRequest) GetFrame() isCarryRequest_Frame {
@@ -460,7 +548,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[5]
+	mi := &file_wherry_v1_streams_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +560,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[5]
+	mi := &file_wherry_v1_streams_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +573,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{5}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Result) GetExitCode() int32 {
@@ -517,7 +605,7 @@ type CarryResponse struct {
 
 func (x *CarryResponse) Reset() {
 	*x = CarryResponse{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[6]
+	mi := &file_wherry_v1_streams_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -529,7 +617,7 @@ func (x *CarryResponse) String() string {
 func (*CarryResponse) ProtoMessage() {}
 
 func (x *CarryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[6]
+	mi := &file_wherry_v1_streams_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -542,7 +630,7 @@ func (x *CarryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CarryResponse.ProtoReflect.Descriptor instead.
 func (*CarryResponse) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{6}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CarryResponse) GetFrame() isCarryResponse_Frame {
@@ -611,7 +699,7 @@ type TerminalSize struct {
 
 func (x *TerminalSize) Reset() {
 	*x = TerminalSize{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[7]
+	mi := &file_wherry_v1_streams_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +711,7 @@ func (x *TerminalSize) String() string {
 func (*TerminalSize) ProtoMessage() {}
 
 func (x *TerminalSize) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[7]
+	mi := &file_wherry_v1_streams_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +724,7 @@ func (x *TerminalSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
 func (*TerminalSize) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{7}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TerminalSize) GetWidth() uint32 {
@@ -658,13 +746,15 @@ var File_wherry_v1_streams_proto protoreflect.FileDescriptor
 const file_wherry_v1_streams_proto_rawDesc = "" +
 	"\n" +
 	"\x17wherry/v1/streams.proto\x12\twherry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x0f\n" +
-	"\rListenRequest\"\xb6\x01\n" +
+	"\rListenRequest\"\x88\x02\n" +
 	"\x0eListenResponse\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x17\n" +
 	"\apod_uid\x18\x02 \x01(\tR\x06podUid\x12\x1c\n" +
 	"\tcontainer\x18\x03 \x01(\tR\tcontainer\x12%\n" +
 	"\x04logs\x18\x04 \x01(\v2\x0f.wherry.v1.LogsH\x00R\x04logs\x12%\n" +
-	"\x04exec\x18\x05 \x01(\v2\x0f.wherry.v1.ExecH\x00R\x04execB\x06\n" +
+	"\x04exec\x18\x05 \x01(\v2\x0f.wherry.v1.ExecH\x00R\x04exec\x12)\n" +
+	"\x06attach\x18\x06 \x01(\v2\x0f.wherry.v1.ExecH\x00R\x06attach\x12%\n" +
+	"\x04dial\x18\a \x01(\v2\x0f.wherry.v1.DialH\x00R\x04dialB\x06\n" +
 	"\x04call\"\xbf\x01\n" +
 	"\x04Logs\x12\x16\n" +
 	"\x06follow\x18\x01 \x01(\bR\x06follow\x12\x1a\n" +
@@ -681,7 +771,10 @@ const file_wherry_v1_streams_proto_rawDesc = "" +
 	"\x05stdin\x18\x02 \x01(\bR\x05stdin\x12\x16\n" +
 	"\x06stdout\x18\x03 \x01(\bR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x04 \x01(\bR\x06stderr\x12\x10\n" +
-	"\x03tty\x18\x05 \x01(\bR\x03tty\"\xaf\x01\n" +
+	"\x03tty\x18\x05 \x01(\bR\x03tty\"4\n" +
+	"\x04Dial\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
+	"\x04port\x18\x02 \x01(\rR\x04port\"\xaf\x01\n" +
 	"\fCarryRequest\x12\x19\n" +
 	"\acall_id\x18\x01 \x01(\tH\x00R\x06callId\x12\x1a\n" +
 	"\astarted\x18\x02 \x01(\bH\x00R\astarted\x12\x18\n" +
@@ -717,33 +810,36 @@ func file_wherry_v1_streams_proto_rawDescGZIP() []byte {
 	return file_wherry_v1_streams_proto_rawDescData
 }
 
-var file_wherry_v1_streams_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_wherry_v1_streams_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_wherry_v1_streams_proto_goTypes = []any{
 	(*ListenRequest)(nil),         // 0: wherry.v1.ListenRequest
 	(*ListenResponse)(nil),        // 1: wherry.v1.ListenResponse
 	(*Logs)(nil),                  // 2: wherry.v1.Logs
 	(*Exec)(nil),                  // 3: wherry.v1.Exec
-	(*CarryRequest)(nil),          // 4: wherry.v1.CarryRequest
-	(*Result)(nil),                // 5: wherry.v1.Result
-	(*CarryResponse)(nil),         // 6: wherry.v1.CarryResponse
-	(*TerminalSize)(nil),          // 7: wherry.v1.TerminalSize
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*Dial)(nil),                  // 4: wherry.v1.Dial
+	(*CarryRequest)(nil),          // 5: wherry.v1.CarryRequest
+	(*Result)(nil),                // 6: wherry.v1.Result
+	(*CarryResponse)(nil),         // 7: wherry.v1.CarryResponse
+	(*TerminalSize)(nil),          // 8: wherry.v1.TerminalSize
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_wherry_v1_streams_proto_depIdxs = []int32{
 	2, // 0: wherry.v1.ListenResponse.logs:type_name -> wherry.v1.Logs
 	3, // 1: wherry.v1.ListenResponse.exec:type_name -> wherry.v1.Exec
-	8, // 2: wherry.v1.Logs.since:type_name -> google.protobuf.Timestamp
-	5, // 3: wherry.v1.CarryRequest.result:type_name -> wherry.v1.Result
-	7, // 4: wherry.v1.CarryResponse.resize:type_name -> wherry.v1.TerminalSize
-	0, // 5: wherry.v1.StreamService.Listen:input_type -> wherry.v1.ListenRequest
-	4, // 6: wherry.v1.StreamService.Carry:input_type -> wherry.v1.CarryRequest
-	1, // 7: wherry.v1.StreamService.Listen:output_type -> wherry.v1.ListenResponse
-	6, // 8: wherry.v1.StreamService.Carry:output_type -> wherry.v1.CarryResponse
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	3, // 2: wherry.v1.ListenResponse.attach:type_name -> wherry.v1.Exec
+	4, // 3: wherry.v1.ListenResponse.dial:type_name -> wherry.v1.Dial
+	9, // 4: wherry.v1.Logs.since:type_name -> google.protobuf.Timestamp
+	6, // 5: wherry.v1.CarryRequest.result:type_name -> wherry.v1.Result
+	8, // 6: wherry.v1.CarryResponse.resize:type_name -> wherry.v1.TerminalSize
+	0, // 7: wherry.v1.StreamService.Listen:input_type -> wherry.v1.ListenRequest
+	5, // 8: wherry.v1.StreamService.Carry:input_type -> wherry.v1.CarryRequest
+	1, // 9: wherry.v1.StreamService.Listen:output_type -> wherry.v1.ListenResponse
+	7, // 10: wherry.v1.StreamService.Carry:output_type -> wherry.v1.CarryResponse
+	9, // [9:11] is the sub-list for method output_type
+	7, // [7:9] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_wherry_v1_streams_proto_init() }
@@ -754,16 +850,18 @@ func file_wherry_v1_streams_proto_init() {
 	file_wherry_v1_streams_proto_msgTypes[1].OneofWrappers = []any{
 		(*ListenResponse_Logs)(nil),
 		(*ListenResponse_Exec)(nil),
+		(*ListenResponse_Attach)(nil),
+		(*ListenResponse_Dial)(nil),
 	}
 	file_wherry_v1_streams_proto_msgTypes[2].OneofWrappers = []any{}
-	file_wherry_v1_streams_proto_msgTypes[4].OneofWrappers = []any{
+	file_wherry_v1_streams_proto_msgTypes[5].OneofWrappers = []any{
 		(*CarryRequest_CallId)(nil),
 		(*CarryRequest_Started)(nil),
 		(*CarryRequest_Stdout)(nil),
 		(*CarryRequest_Stderr)(nil),
 		(*CarryRequest_Result)(nil),
 	}
-	file_wherry_v1_streams_proto_msgTypes[6].OneofWrappers = []any{
+	file_wherry_v1_streams_proto_msgTypes[7].OneofWrappers = []any{
 		(*CarryResponse_Stdin)(nil),
 		(*CarryResponse_CloseStdin)(nil),
 		(*CarryResponse_Resize)(nil),
@@ -774,7 +872,7 @@ func file_wherry_v1_streams_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wherry_v1_streams_proto_rawDesc), len(file_wherry_v1_streams_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

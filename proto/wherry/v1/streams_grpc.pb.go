@@ -27,8 +27,8 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// StreamService carries logs and exec sessions over a connection that the node agent opened,
-// so that a node needs no inbound port.
+// StreamService carries logs, sessions and connections to pods over a connection that the node
+// agent opened, so that a node needs no inbound port.
 type StreamServiceClient interface {
 	// Listen hands the calling node's agent the calls that users make, for as long as it is open.
 	Listen(ctx context.Context, in *ListenRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListenResponse], error)
@@ -81,8 +81,8 @@ type StreamService_CarryClient = grpc.BidiStreamingClient[CarryRequest, CarryRes
 // All implementations must embed UnimplementedStreamServiceServer
 // for forward compatibility.
 //
-// StreamService carries logs and exec sessions over a connection that the node agent opened,
-// so that a node needs no inbound port.
+// StreamService carries logs, sessions and connections to pods over a connection that the node
+// agent opened, so that a node needs no inbound port.
 type StreamServiceServer interface {
 	// Listen hands the calling node's agent the calls that users make, for as long as it is open.
 	Listen(*ListenRequest, grpc.ServerStreamingServer[ListenResponse]) error

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,9 +26,26 @@ import (
 // Exec runs a command in one of a pod's containers, over WebSocket or SPDY. If it returns an
 // error, that is a Kubernetes status error and nothing has been written.
 func (h *Hub) Exec(w http.ResponseWriter, r *http.Request, pod *corev1.Pod) error {
-	exec, err := parseExec(r.URL.Query())
-	if err != nil {
-		return err
+	exec := channelsOf(r.URL.Query())
+	exec.Command = r.URL.Query()["command"]
+	switch {
+	case len(exec.GetCommand()) == 0:
+		return badRequest("you must specify at least one command for the container")
+	case !utf8.ValidString(strings.Join(exec.GetCommand(), " ")):
+		return badRequest("the command %q is not valid UTF-8", exec.GetCommand())
+	}
+	return h.converse(w, r, pod, exec, &wherryv1.ListenResponse{Call: &wherryv1.ListenResponse_Exec{Exec: exec}})
+}
+
+// Attach joins the process of one of a pod's containers, and is otherwise like Exec.
+func (h *Hub) Attach(w http.ResponseWriter, r *http.Request, pod *corev1.Pod) error {
+	channels := channelsOf(r.URL.Query())
+	return h.converse(w, r, pod, channels, &wherryv1.ListenResponse{Call: &wherryv1.ListenResponse_Attach{Attach: channels}})
+}
+
+func (h *Hub) converse(w http.ResponseWriter, r *http.Request, pod *corev1.Pod, channels *wherryv1.Exec, request *wherryv1.ListenResponse) error {
+	if !channels.GetStdin() && !channels.GetStdout() && !channels.GetStderr() {
+		return badRequest("you must specify at least 1 of stdin, stdout, stderr")
 	}
 	container, err := chooseContainer(pod, r.URL.Query().Get("container"))
 	if err != nil {
@@ -51,33 +69,21 @@ func (h *Hub) Exec(w http.ResponseWriter, r *http.Request, pod *corev1.Pod) erro
 	// the command would run twice.
 	user := newUpgrade(r.Context(), w)
 	defer user.release()
-	session := open(user, r, exec)
+	session := open(user, r, channels)
 	if session == nil {
 		return nil
 	}
-	outcome := h.run(user.ctx, node, session, &wherryv1.ListenResponse{
-		PodUid:    string(pod.UID),
-		Container: container,
-		Call:      &wherryv1.ListenResponse_Exec{Exec: exec},
-	})
+	request.PodUid, request.Container = string(pod.UID), container
+	outcome := h.run(user.ctx, node, session, request)
 	_ = json.NewEncoder(session.status).Encode(outcome) // It fails only if nobody is left to tell.
 	user.finish(session.end)
 	return nil
 }
 
-func parseExec(query url.Values) (*wherryv1.Exec, error) {
-	exec := &wherryv1.Exec{Command: query["command"], Stdin: flag(query, "stdin"), Stdout: flag(query, "stdout"), Tty: flag(query, "tty")}
+func channelsOf(query url.Values) *wherryv1.Exec {
+	tty := flag(query, "tty")
 	// A terminal has only one output.
-	exec.Stderr = flag(query, "stderr") && !exec.GetTty()
-	switch {
-	case len(exec.GetCommand()) == 0:
-		return nil, badRequest("you must specify at least one command for the container")
-	case !utf8.ValidString(strings.Join(exec.GetCommand(), " ")):
-		return nil, badRequest("the command %q is not valid UTF-8", exec.GetCommand())
-	case !exec.GetStdin() && !exec.GetStdout() && !exec.GetStderr():
-		return nil, badRequest("you must specify at least 1 of stdin, stdout, stderr")
-	}
-	return exec, nil
+	return &wherryv1.Exec{Stdin: flag(query, "stdin"), Stdout: flag(query, "stdout"), Stderr: flag(query, "stderr") && !tty, Tty: tty}
 }
 
 // run relays between a session and the agent until the command ends, and says how it did.
@@ -85,11 +91,11 @@ func (h *Hub) run(ctx context.Context, node string, s *session, request *wherryv
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	stream, err := h.dial(ctx, node, request)
-	input := &input{stream: stream}
-	if request.GetExec().GetStdin() {
+	input, channels := &input{stream: stream}, cmp.Or(request.GetExec(), request.GetAttach())
+	if channels.GetStdin() {
 		go input.copyStdin(s.stdin)
 	}
-	if request.GetExec().GetTty() {
+	if channels.GetTty() {
 		go input.copyResizes(s.resize)
 	}
 	if err != nil {

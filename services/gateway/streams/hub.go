@@ -1,5 +1,5 @@
-// Package streams is the gateway's side of logs and exec. A user's HTTP request becomes a call on
-// the connection that a node's agent holds open, and the agent answers it with a stream of its own.
+// Package streams is the gateway's side of logs, exec, attach and connections to pods. Each becomes a
+// call on the connection that a node's agent holds open, and the agent answers it with a stream of its own.
 //
 // Nothing is queued on the way: a slow reader at either end slows the writer at the other.
 package streams

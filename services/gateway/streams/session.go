@@ -26,6 +26,8 @@ var (
 	spdyProtocols      = []string{remotecommand.StreamProtocolV5Name, remotecommand.StreamProtocolV4Name}
 )
 
+var errNoUpgrade = badRequest("Upgrade request required: use WebSocket or SPDY")
+
 // session is the channels of one exec, whichever protocol carries them.
 type session struct {
 	stdin, resize          io.Reader
@@ -41,11 +43,15 @@ func chooseProtocol(r *http.Request) (opener, error) {
 	switch {
 	case wsstream.IsWebSocketRequest(r):
 		return openWebSocket, checkOffer(r, wsstream.WebSocketProtocolHeader, webSocketProtocols)
-	case httpstream.IsUpgradeRequest(r) && strings.EqualFold(r.Header.Get(httpstream.HeaderUpgrade), spdy.HeaderSpdy31):
+	case isSPDY(r):
 		return openSPDY, checkOffer(r, httpstream.HeaderProtocolVersion, spdyProtocols)
 	default:
-		return nil, badRequest("Upgrade request required: exec needs WebSocket or SPDY")
+		return nil, errNoUpgrade
 	}
+}
+
+func isSPDY(r *http.Request) bool {
+	return httpstream.IsUpgradeRequest(r) && strings.EqualFold(r.Header.Get(httpstream.HeaderUpgrade), spdy.HeaderSpdy31)
 }
 
 func checkOffer(r *http.Request, header string, supported []string) error {

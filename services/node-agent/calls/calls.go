@@ -1,11 +1,12 @@
-// Package calls answers users' requests for logs and exec sessions, over a connection that the
-// agent opens to the gateway.
+// Package calls answers users' requests for logs, sessions and connections to pods, over a
+// connection that the agent opens to the gateway.
 package calls
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"strings"
@@ -67,17 +68,7 @@ func (a Answerer) answer(ctx context.Context, call *wherryv1.ListenResponse) {
 		hangUp()
 	}()
 
-	var code int
-	c, err := a.container(ctx, call)
-	switch {
-	case err != nil:
-	case call.GetLogs() != nil:
-		err = a.logs(ctx, l, c, call.GetLogs())
-	case call.GetExec() != nil:
-		code, err = a.exec(ctx, l, c, call.GetExec())
-	default:
-		err = errors.New("the node's agent is older than the gateway, and does not know this kind of call")
-	}
+	code, err := a.serve(ctx, l, call)
 	result := &wherryv1.Result{ExitCode: int32(code)}
 	if err != nil {
 		result.Error = strings.ToValidUTF8(err.Error(), "?")
@@ -87,6 +78,27 @@ func (a Answerer) answer(ctx context.Context, call *wherryv1.ListenResponse) {
 	}
 	// Hanging up before the gateway does would lose the output that it has yet to read.
 	for range l.input {
+	}
+}
+
+func (a Answerer) serve(ctx context.Context, l line, call *wherryv1.ListenResponse) (exitCode int, err error) {
+	if call.GetDial() != nil {
+		return 0, a.relay(ctx, l, call)
+	}
+	c, err := a.container(ctx, call)
+	switch {
+	case call.GetCall() == nil:
+		return 0, errors.New("the node's agent is older than the gateway, and does not know this kind of call")
+	case err != nil:
+		return 0, err
+	case call.GetLogs() != nil:
+		return 0, a.logs(ctx, l, c, call.GetLogs())
+	case c.State != engine.Running:
+		return 0, fmt.Errorf("container %q is not running", c.Name)
+	case call.GetAttach() != nil:
+		return 0, a.attach(ctx, l, c, call.GetAttach())
+	default:
+		return a.exec(ctx, l, c, call.GetExec())
 	}
 }
 
@@ -133,9 +145,6 @@ func (a Answerer) logs(ctx context.Context, l line, c engine.Container, asked *w
 }
 
 func (a Answerer) exec(ctx context.Context, l line, c engine.Container, asked *wherryv1.Exec) (int, error) {
-	if c.State != engine.Running {
-		return 0, fmt.Errorf("container %q is not running", c.Name)
-	}
 	process, err := a.Driver.Exec(ctx, c.ID, asked.GetCommand(), asked.GetStdin(), asked.GetTty())
 	if err != nil {
 		return 0, err
@@ -146,8 +155,25 @@ func (a Answerer) exec(ctx context.Context, l line, c engine.Container, asked *w
 	return process.Wait(ctx, l.stdout(asked.GetStdout()), l.stderr(asked.GetStderr()))
 }
 
+func (a Answerer) attach(ctx context.Context, l line, c engine.Container, asked *wherryv1.Exec) error {
+	attachment, err := a.Driver.Attach(ctx, c, asked.GetStdin())
+	if err != nil {
+		return err
+	}
+	go feed(ctx, l.input, attachment)
+	_ = l.accept() // As in exec.
+	return attachment.Wait(ctx, l.stdout(asked.GetStdout()), l.stderr(asked.GetStderr()))
+}
+
+// console is the input of a process.
+type console interface {
+	io.Writer
+	CloseStdin()
+	Resize(ctx context.Context, width, height uint) error
+}
+
 // feed passes the user's input on. A process may end without reading it, so errors mean nothing.
-func feed(ctx context.Context, input <-chan *wherryv1.CarryResponse, process *docker.Process) {
+func feed(ctx context.Context, input <-chan *wherryv1.CarryResponse, process console) {
 	for message := range input {
 		switch frame := message.GetFrame().(type) {
 		case *wherryv1.CarryResponse_Stdin:

@@ -66,7 +66,7 @@ func (d *Driver) createAnchor(ctx context.Context, name string, config *containe
 func (d *Driver) Create(ctx context.Context, spec engine.Spec) (string, error) {
 	config := &container.Config{
 		Image: spec.Content.ID, Entrypoint: spec.Command, Cmd: spec.Args, Env: spec.Env,
-		WorkingDir: spec.WorkingDir, User: spec.Security.User, OpenStdin: spec.Stdin, Tty: spec.TTY,
+		WorkingDir: spec.WorkingDir, User: spec.Security.User, OpenStdin: spec.Stdin, StdinOnce: spec.StdinOnce, Tty: spec.TTY,
 		StopSignal: spec.StopSignal, StopTimeout: new(int(spec.Grace.Seconds())),
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		Labels: d.stamp(roleContainer, d.podLabels(spec.Pod), labels{

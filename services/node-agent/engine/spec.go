@@ -12,6 +12,8 @@ type Spec struct {
 	Env           []string
 	WorkingDir    string
 	Stdin, TTY    bool
+	// StdinOnce closes the input when the first client to attach has ended its own.
+	StdinOnce bool
 	StopSignal    string
 	Grace         time.Duration
 	Mounts        []Mount

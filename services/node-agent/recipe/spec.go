@@ -25,7 +25,7 @@ func ID(pod *corev1.Pod) engine.PodID {
 func Spec(pod *corev1.Pod, c corev1.Container, image engine.Image, env Variables) (engine.Spec, error) {
 	security, err := securityOf(pod, c, image)
 	spec := engine.Spec{
-		Pod: ID(pod), Content: image, WorkingDir: c.WorkingDir, Stdin: c.Stdin, TTY: c.TTY, Security: security,
+		Pod: ID(pod), Content: image, WorkingDir: c.WorkingDir, Stdin: c.Stdin, StdinOnce: c.StdinOnce, TTY: c.TTY, Security: security,
 		Grace:          time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
 		ShareProcesses: ptr.Deref(pod.Spec.ShareProcessNamespace, false),
 		Resources: engine.Resources{
