@@ -14,6 +14,7 @@ import (
 	"wherry.dev/wherry/services/controller/loadbalancer"
 	"wherry.dev/wherry/services/controller/namespace"
 	"wherry.dev/wherry/services/controller/node"
+	"wherry.dev/wherry/services/controller/protection"
 	"wherry.dev/wherry/services/controller/replicaset"
 	"wherry.dev/wherry/services/internal/feed"
 	"wherry.dev/wherry/services/internal/pki"
@@ -38,6 +39,7 @@ func controllers(rootCA string) []reconcile.Controller {
 		endpoints.Controller,
 		loadbalancer.Controller,
 		garbage.Collector,
+		protection.Controller,
 		events.Expiry,
 		namespace.Removal,
 		namespace.DefaultAccount,

@@ -1,94 +1,105 @@
 package auth
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"path"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"wherry.dev/wherry/services/gateway/kinds"
-	"wherry.dev/wherry/services/internal/feed"
-	"wherry.dev/wherry/services/internal/pki"
-	"wherry.dev/wherry/services/internal/reconcile"
+	"wherry.dev/wherry/services/gateway/replica"
 )
 
-// Action is what a caller asks to do to objects.
+// Action is what a caller asks to do: to objects or, if Path is set, at a path that names none.
 type Action struct {
-	// Verb is get, list, watch, create, update, patch, delete or deletecollection.
-	Verb                         string
-	Kind                         *kinds.Kind
+	Verb string
+	schema.GroupResource
 	Subresource, Namespace, Name string
+	Path                         string
+}
+
+// Authorizer decides by the stored roles and bindings.
+type Authorizer struct {
+	Replica *replica.Replica
+
+	mu     sync.Mutex
+	policy *policy
 }
 
 // Authorize returns a 403 unless user may take the action.
-func Authorize(user User, action Action) error {
-	if permitted(user, action) {
-		return nil
+func (a *Authorizer) Authorize(ctx context.Context, user User, action Action) error {
+	if allowed, _, err := a.Decide(ctx, user, action); allowed || err != nil {
+		return err
+	}
+	if action.Path != "" {
+		return apierrors.NewForbidden(schema.GroupResource{}, "", fmt.Errorf("User %q cannot %s path %q", user.Name, action.Verb, action.Path))
 	}
 	scope := "at the cluster scope"
 	if action.Namespace != "" {
 		scope = fmt.Sprintf("in the namespace %q", action.Namespace)
 	}
-	return apierrors.NewForbidden(action.Kind.GroupResource(), action.Name, fmt.Errorf("User %q cannot %s resource %q in API group %q %s",
-		user.Name, action.Verb, path.Join(action.Kind.Plural, action.Subresource), action.Kind.Group, scope))
+	return apierrors.NewForbidden(action.GroupResource, action.Name, fmt.Errorf("User %q cannot %s resource %q in API group %q %s",
+		user.Name, action.Verb, path.Join(action.Resource, action.Subresource), action.Group, scope))
 }
 
-// AuthorizePath returns a 403 unless user may use a path that is for administrators.
-func AuthorizePath(user User, path string) error {
-	if slices.Contains(user.Groups, masters) {
-		return nil
+// Decide reports whether user may take the action, and which binding says so.
+func (a *Authorizer) Decide(ctx context.Context, user User, action Action) (allowed bool, reason string, err error) {
+	if slices.Contains(user.Groups, Masters) || servicePermitted(user, action) {
+		return true, "", nil
 	}
-	return apierrors.NewForbidden(schema.GroupResource{}, "", fmt.Errorf("User %q cannot get path %q", user.Name, path))
+	if action.GroupResource == (schema.GroupResource{Resource: "namespaces"}) {
+		// A role in a namespace can give rights to the namespace itself.
+		action.Namespace = action.Name
+	}
+	for synced := false; ; synced = true {
+		current, err := a.current(ctx)
+		if err != nil {
+			return false, "", err
+		}
+		if reason = current.allows(user, action); reason != "" || synced {
+			return reason != "", reason, nil
+		}
+		// The right may have been given through another gateway a moment ago.
+		if err := a.Replica.Sync(ctx); err != nil {
+			return false, "", err
+		}
+	}
 }
 
-func permitted(user User, a Action) bool {
-	if slices.Contains(user.Groups, masters) || user.Name == pki.Controller.Name {
-		return true
+// VerbOf returns the verb of a request to one object.
+func VerbOf(r *http.Request) string {
+	switch r.Method {
+	case http.MethodPost:
+		return "create"
+	case http.MethodPut:
+		return "update"
+	case http.MethodHead:
+		return "get"
 	}
-	node, isAgent := user.AgentOf()
-	isScheduler := user.Name == pki.Scheduler.Name
-	switch a.Kind {
-	case kinds.Event:
-		return (isAgent || isScheduler) && a.Verb != "delete"
-	case kinds.Lease:
-		return isAgent && a.Namespace == corev1.NamespaceNodeLease && a.Name == node ||
-			isScheduler && a.Namespace == metav1.NamespaceSystem && a.Name == reconcile.SchedulerLease
-	case kinds.Node:
-		return isAgent && a.Name == node && a.Verb != "delete"
-	case kinds.Pod:
-		return isAgent && (a.Subresource == "status" || a.Verb == "delete") ||
-			isScheduler && (a.Subresource == "status" || a.Subresource == "binding")
-	}
-	return false
+	return strings.ToLower(r.Method)
 }
 
-// AuthorizeObject narrows Authorize by the stored object: a node changes only its own pods.
-func AuthorizeObject(user User, object kinds.Object) error {
-	node, isAgent := user.AgentOf()
-	if pod, isPod := object.(*corev1.Pod); isAgent && isPod && pod.Spec.NodeName != node {
-		return apierrors.NewForbidden(kinds.Pod.GroupResource(), pod.Name, fmt.Errorf("node %q can change only the pods that are bound to it", node))
+// AuthorizeRequest is Authorize for a request of which only the method and the URL are known.
+func (a *Authorizer) AuthorizeRequest(user User, r *http.Request) error {
+	where, isResource := ParsePath(r.URL.Path)
+	if !isResource {
+		return a.Authorize(r.Context(), user, Action{Verb: strings.ToLower(r.Method), Path: r.URL.Path})
 	}
-	return nil
-}
-
-// Views returns the views of the feed that user may follow. The first is the one that shows
-// its own writes.
-func Views(user User) []string {
-	if node, ok := user.AgentOf(); ok {
-		return []string{feed.NodeViewPrefix + node, feed.ProxyView}
+	action := Action{Verb: VerbOf(r), GroupResource: where.GroupResource(), Subresource: where.Subresource, Namespace: where.Namespace, Name: where.Name}
+	watch, _ := strconv.ParseBool(r.URL.Query().Get("watch"))
+	switch {
+	case action.Verb == "get" && (where.Watch || watch && where.Name == ""):
+		action.Verb = "watch"
+	case action.Verb == "get" && where.Name == "":
+		action.Verb = "list"
+	case action.Verb == "delete" && where.Name == "":
+		action.Verb = "deletecollection"
 	}
-	if _, ok := user.ProxyOf(); ok {
-		return []string{feed.ProxyView}
-	}
-	switch user.Name {
-	case pki.Controller.Name:
-		return []string{feed.ControllerView}
-	case pki.Scheduler.Name:
-		return []string{feed.SchedulerView}
-	}
-	return nil
+	return a.Authorize(r.Context(), user, action)
 }

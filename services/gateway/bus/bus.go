@@ -3,6 +3,7 @@
 package bus
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -76,8 +77,13 @@ func Connect(config Config, hear func(News)) (*Bus, error) {
 // Close ends the connection.
 func (b *Bus) Close() { b.conn.Close() }
 
-// Connected reports whether the server is there.
-func (b *Bus) Connected() bool { return b.conn.IsConnected() }
+// Ping makes a round trip to the server. ctx must have a deadline.
+func (b *Bus) Ping(ctx context.Context) error {
+	if !b.conn.IsConnected() {
+		return errors.New("the gateway has no connection to NATS")
+	}
+	return b.conn.FlushWithContext(ctx)
+}
 
 // Publish sends a message if the server is there. Its readers notice a loss, and mend it.
 func (b *Bus) Publish(subject string, message []byte) { _ = b.conn.Publish(subject, message) }

@@ -40,14 +40,14 @@ func TestEveryKindHasAValidSample(t *testing.T) {
 		})
 	}
 	for _, kind := range All {
-		if !covered[kind] {
+		if !covered[kind] && kind.Transient == nil {
 			t.Errorf("testdata has no %s", kind.GroupVersionKind)
 		}
 	}
 }
 
 func TestEveryKindTakesAnyObject(t *testing.T) {
-	for _, kind := range All {
+	for _, kind := range slices.DeleteFunc(slices.Clone(All), func(kind *Kind) bool { return kind.Transient != nil }) {
 		t.Run(kind.GroupVersion().String()+"/"+kind.Kind, func(t *testing.T) {
 			keys := slices.Sorted(maps.Keys(kind.Fields(kind.New())))
 			old := kind.New()

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 )
 
 // gap is a kind, or a field of one, that Wherry stores and does not act on.
@@ -24,7 +25,6 @@ const (
 	noVolumes      = "No persistent volume is made, bound or mounted."
 	noDevices      = "No devices are allocated."
 	noAdmission    = "No request is checked or changed by it."
-	noAccess       = "It grants nothing."
 	noFlowControl  = "Requests are not queued by priority."
 	noCertificates = "No certificate is issued or mounted."
 	notStarted     = "The pod is not started."
@@ -45,8 +45,6 @@ var gaps = slices.Concat(
 	wholeKinds(noVolumes, "PersistentVolumeClaim", "PersistentVolume", "StorageClass", "VolumeAttributesClass",
 		"VolumeAttachment", "CSIDriver", "CSINode", "CSIStorageCapacity"),
 	wholeKinds(noDevices, "DeviceClass", "DeviceTaintRule", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"),
-	wholeKinds("No token is issued for it.", "ServiceAccount"),
-	wholeKinds(noAccess, "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
 	wholeKinds(noCertificates, "CertificateSigningRequest", "ClusterTrustBundle", "PodCertificateRequest"),
 	wholeKinds(noAdmission, "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "ValidatingAdmissionPolicy",
 		"ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"),
@@ -71,6 +69,15 @@ var gaps = slices.Concat(
 		}),
 		{"Secret", "type", "No token is written into a service account's Secret.", func(o Object) bool {
 			return o.(*corev1.Secret).Type == corev1.SecretTypeServiceAccountToken
+		}},
+		{"ClusterRole", "aggregationRule", "The roles that it selects count, but are not copied into its rules.", func(o Object) bool {
+			return o.(*rbacv1.ClusterRole).AggregationRule != nil
+		}},
+		{"Namespace", "metadata.labels", "A pod-security.kubernetes.io label is not enforced.", func(o Object) bool {
+			return slices.ContainsFunc([]string{"enforce", "warn", "audit"}, func(mode string) bool {
+				level := o.GetLabels()["pod-security.kubernetes.io/"+mode]
+				return level != "" && level != "privileged"
+			})
 		}},
 		{"Node", "spec.taints[].effect", "NoExecute keeps new pods away, and evicts none.", func(o Object) bool {
 			return slices.ContainsFunc(o.(*corev1.Node).Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })

@@ -28,7 +28,7 @@ type Kind struct {
 	ShortNames []string
 	Categories []string
 	Namespaced bool
-	// Subresources are the names below an object's path: status, scale, binding, finalize, log, exec.
+	// Subresources are the names below an object's path, such as status, scale and log.
 	Subresources []string
 	// CreateOnUpdate lets a PUT create an object that does not exist.
 	CreateOnUpdate bool
@@ -51,7 +51,8 @@ type Kind struct {
 	Singular string
 	// Types is nil, except in a built-in kind whose merge schema client-go does not have.
 	Types func(*runtime.Scheme) managedfields.TypeConverter
-	// Transient marks a kind that is never stored, such as a review, and has the verbs that it takes.
+	// Transient marks a kind that is never stored, and has the verbs that it takes. One that can only
+	// be created has no functions but New, Default and Validate.
 	Transient []string
 
 	// New returns an empty object, with its apiVersion and kind set.

@@ -20,6 +20,7 @@ import (
 var Node = define(Kind{
 	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Node"),
 	Plural:           "nodes",
+	Subresources:     []string{"proxy"},
 	ShortNames:       []string{"no"},
 	Columns: columns{
 		nameColumn,

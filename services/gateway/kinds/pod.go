@@ -21,7 +21,7 @@ var Pod = define(Kind{
 	ShortNames:       []string{"po"},
 	Categories:       []string{"all"},
 	Namespaced:       true,
-	Subresources:     []string{"binding", "exec", "log"},
+	Subresources:     []string{"attach", "binding", "eviction", "exec", "log", "portforward", "proxy"},
 	ReturnDeleted:    true,
 	Columns:          podColumns,
 }, rules[corev1.Pod]{

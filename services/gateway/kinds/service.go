@@ -18,6 +18,7 @@ import (
 var Service = define(Kind{
 	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Service"),
 	Plural:           "services",
+	Subresources:     []string{"proxy"},
 	ShortNames:       []string{"svc"},
 	Categories:       []string{"all"},
 	Namespaced:       true,

@@ -6,6 +6,7 @@ import corev1 "k8s.io/api/core/v1"
 var ServiceAccount = define(Kind{
 	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
 	Plural:           "serviceaccounts",
+	Subresources:     []string{"token"},
 	ShortNames:       []string{"sa"},
 	Namespaced:       true,
 	ReturnDeleted:    true,

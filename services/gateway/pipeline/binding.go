@@ -6,19 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"wherry.dev/wherry/services/gateway/kinds"
 )
-
-var bindingKind = &kinds.Kind{
-	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Binding"),
-	New: func() kinds.Object {
-		return &corev1.Binding{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Binding"}}
-	},
-}
 
 // Bind assigns a pod to a node, once.
 func (tx *Tx) Bind(target Target, binding *corev1.Binding) error {
@@ -28,8 +19,8 @@ func (tx *Tx) Bind(target Target, binding *corev1.Binding) error {
 	if err := settleIdentity(target, binding); err != nil {
 		return err
 	}
-	if faults := validateBinding(binding); len(faults) > 0 {
-		return apierrors.NewInvalid(bindingKind.GroupKind(), target.Name, faults)
+	if faults := kinds.Binding.Validate(binding, nil, ""); len(faults) > 0 {
+		return apierrors.NewInvalid(kinds.Binding.GroupKind(), target.Name, faults)
 	}
 	old, err := tx.existing(target)
 	if err != nil {
@@ -57,19 +48,4 @@ func (tx *Tx) Bind(target Target, binding *corev1.Binding) error {
 		corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now().Rfc3339Copy()})
 	_, err = tx.put(target, pod, old)
 	return err
-}
-
-func validateBinding(binding *corev1.Binding) field.ErrorList {
-	path := field.NewPath("target")
-	faults := apivalidation.ValidateAnnotations(binding.Annotations, field.NewPath("metadata", "annotations"))
-	if kind := binding.Target.Kind; kind != "" && kind != "Node" {
-		faults = append(faults, field.NotSupported(path.Child("kind"), kind, []string{"Node", "<empty>"}))
-	}
-	if binding.Target.Name == "" {
-		return append(faults, field.Required(path.Child("name"), ""))
-	}
-	for _, fault := range apivalidation.NameIsDNSSubdomain(binding.Target.Name, false) {
-		faults = append(faults, field.Invalid(path.Child("name"), binding.Target.Name, fault))
-	}
-	return faults
 }

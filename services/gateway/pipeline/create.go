@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/kinds"
 )
 
@@ -23,8 +22,12 @@ const (
 
 // Create stores a new object, whose name is its own and not the target's.
 func (tx *Tx) Create(target Target, object kinds.Object) (Result, error) {
-	target.Name = object.GetName()
-	if err := tx.authorize("create", target); err != nil {
+	// A role cannot allow the creation of some names only, because a POST's path has none.
+	asked := target
+	if target.Name = object.GetName(); tx.request.Reaction {
+		asked = target
+	}
+	if err := tx.authorize("create", asked); err != nil {
 		return Result{}, err
 	}
 	object = clone(object)
@@ -41,6 +44,13 @@ func (tx *Tx) Create(target Target, object kinds.Object) (Result, error) {
 
 // create takes an object that has its defaults and its managedFields.
 func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
+	target.Name = object.GetName()
+	if err := cmp.Or(tx.admitToDefinition(target), tx.admitToNamespace(target)); err != nil {
+		return Result{}, err
+	}
+	if err := tx.pipeline.Admission.Mutate(tx, Attempt{target, object, nil}); err != nil {
+		return Result{}, err
+	}
 	if object.GetName() == "" && object.GetGenerateName() != "" {
 		if err := tx.generateName(target, object); err != nil {
 			return Result{}, err
@@ -48,9 +58,6 @@ func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
 		target.Kind.Default(object)
 	}
 	target.Name = object.GetName()
-	if err := cmp.Or(tx.admitToDefinition(target), tx.admitToNamespace(target)); err != nil {
-		return Result{}, err
-	}
 	object.SetUID(uuid.NewUUID())
 	object.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
 	object.SetResourceVersion("")
@@ -58,7 +65,7 @@ func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
 	object.SetDeletionGracePeriodSeconds(nil)
 	object.SetSelfLink("")
 	if record := target.Kind.SetRequester; record != nil {
-		record(object, auth.Describe(tx.request.User))
+		record(object, tx.request.User.Info())
 	}
 	if err := tx.validate(target, object, nil); err != nil {
 		return Result{}, err

@@ -89,15 +89,18 @@ func applyJSONPatch(document, patch []byte) ([]byte, error) {
 }
 
 // Judge deals with the unknown and repeated fields of a body as the target's Validation says.
-func (tx *Tx) Judge(target Target, oddities []error) error {
+func (tx *Tx) Judge(target Target, oddities []error) error { return target.Judge(oddities, tx.Warn) }
+
+// Judge is Tx.Judge for a body that leads to no transaction.
+func (t Target) Judge(oddities []error, warn func(string)) error {
 	switch {
-	case len(oddities) == 0, target.Validation == metav1.FieldValidationIgnore:
-	case target.Validation == metav1.FieldValidationStrict:
+	case len(oddities) == 0, t.Validation == metav1.FieldValidationIgnore:
+	case t.Validation == metav1.FieldValidationStrict:
 		return apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %[1]s: %[3]v",
-			target.Kind.Kind, target.Kind.Version, runtime.NewStrictDecodingError(oddities)))
+			t.BodyKind().Kind, t.BodyKind().Version, runtime.NewStrictDecodingError(oddities)))
 	default:
 		for _, oddity := range oddities {
-			tx.Warn(oddity.Error())
+			warn(oddity.Error())
 		}
 	}
 	return nil

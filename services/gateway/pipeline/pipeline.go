@@ -26,6 +26,8 @@ type Pipeline struct {
 	Kinds   *registry.Registry
 	// Definitions extends Kinds.
 	Definitions Definitions
+	Authorizer  *auth.Authorizer
+	Admission   Admission
 }
 
 // Request says on whose behalf a transaction is made.

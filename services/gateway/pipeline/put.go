@@ -27,7 +27,7 @@ func (tx *Tx) validate(target Target, object, old kinds.Object) error {
 			tx.Warn(warning)
 		}
 	}
-	return nil
+	return tx.pipeline.Admission.Validate(tx, Attempt{target, object, old})
 }
 
 // put stages a valid object, unless it is the same as old.

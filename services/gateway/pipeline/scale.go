@@ -27,7 +27,11 @@ func (t Target) BodyKind() *kinds.Kind {
 	case "scale":
 		return ScaleKind
 	case "binding":
-		return bindingKind
+		return kinds.Binding
+	case "eviction":
+		return kinds.Eviction
+	case "token":
+		return kinds.TokenRequest
 	}
 	return t.Kind
 }

@@ -28,6 +28,11 @@ type Target struct {
 
 func (t Target) key() string { return replica.Key(t.Kind.Resource(), t.Namespace, t.Name) }
 
+// Action returns what has to be authorized for a verb on the target.
+func (t Target) Action(verb string) auth.Action {
+	return auth.Action{Verb: verb, GroupResource: t.Kind.GroupResource(), Subresource: t.Subresource, Namespace: t.Namespace, Name: t.Name}
+}
+
 // Served reports whether the target's kind has its subresource.
 func (t Target) Served() bool {
 	return t.Subresource == "" || slices.Contains(t.Kind.Subresources, t.Subresource)
@@ -154,7 +159,7 @@ func (tx *Tx) Scan(selection replica.Selection) ([]*replica.Object, error) {
 func (tx *Tx) relyOn(key string) { tx.guards[store.At(key, revisionOf(tx.read[key]))] = struct{}{} }
 
 func (tx *Tx) authorize(verb string, t Target) error {
-	return auth.Authorize(tx.request.User, auth.Action{Verb: verb, Kind: t.Kind, Subresource: t.Subresource, Namespace: t.Namespace, Name: t.Name})
+	return tx.pipeline.Authorizer.Authorize(tx.ctx, tx.request.User, t.Action(verb))
 }
 
 // stage records a key's new state. The key has been read.

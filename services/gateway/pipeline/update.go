@@ -87,6 +87,9 @@ func (tx *Tx) update(target Target, object, old kinds.Object) (Result, error) {
 	if err := checkVersion(target, object, old); err != nil {
 		return Result{}, err
 	}
+	if err := tx.pipeline.Admission.Mutate(tx, Attempt{target, object, old}); err != nil {
+		return Result{}, err
+	}
 	object.SetUID(old.GetUID())
 	object.SetResourceVersion(old.GetResourceVersion())
 	object.SetCreationTimestamp(old.GetCreationTimestamp())

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"wherry.dev/wherry/services/gateway/auth"
+	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/pipeline"
 )
 
@@ -23,18 +24,18 @@ type call struct {
 	r      *http.Request
 	query  url.Values
 	user   auth.User
-	place  place
+	place  auth.Place
 	target pipeline.Target
 	form   form
 }
 
-func (a *API) resolve(w http.ResponseWriter, r *http.Request, user auth.User, where place) (*call, error) {
+func (a *API) resolve(w http.ResponseWriter, r *http.Request, user auth.User, where auth.Place) (*call, error) {
 	kind := a.Kinds.ByPath(where.GroupVersionResource)
-	target := pipeline.Target{Kind: kind, Namespace: where.namespace, Name: where.name, Subresource: where.subresource}
+	target := pipeline.Target{Kind: kind, Namespace: where.Namespace, Name: where.Name, Subresource: where.Subresource}
 	switch {
-	case kind == nil, !target.Served(), len(where.beyond) > 0 && where.subresource != "proxy":
+	case kind == nil, !target.Served(), len(where.Beyond) > 0 && where.Subresource != "proxy":
 		return nil, errNoSuchPath
-	case !kind.Namespaced && where.namespace != "", kind.Namespaced && where.namespace == "" && where.name != "":
+	case !kind.Namespaced && where.Namespace != "", kind.Namespaced && where.Namespace == "" && where.Name != "":
 		return nil, errNoSuchPath
 	}
 	if kind.Custom != nil && kind.Custom.Deprecation() != "" {
@@ -55,6 +56,12 @@ func (c *call) serve() (err error) {
 	if verb == nil {
 		return wrongMethod(c.r)
 	}
+	if c.r.Method != http.MethodGet && c.r.Method != http.MethodHead && c.r.Method != http.MethodDelete {
+		// The pipeline authorizes too, but only once the body has been read and parsed.
+		if err := c.authorize(auth.VerbOf(c.r)); err != nil {
+			return err
+		}
+	}
 	if c.form, err = negotiate(c.r, c.target.BodyKind()); err != nil {
 		return err
 	}
@@ -69,7 +76,14 @@ func (c *call) verb() func() error {
 	}
 	var verbs map[string]func() error
 	switch {
-	case c.place.watch, t.Name == "" && t.Kind.Namespaced && t.Namespace == "":
+	case t.Kind == kinds.ComponentStatus:
+		verbs = map[string]func() error{http.MethodGet: c.components}
+	case t.Kind.Transient != nil && (t.Name != "" || t.Kind.Namespaced && t.Namespace == ""):
+	case t.Kind == kinds.Binding:
+		verbs = map[string]func() error{http.MethodPost: c.bind}
+	case t.Kind.Transient != nil, t.Subresource == "token":
+		verbs = map[string]func() error{http.MethodPost: c.review}
+	case c.place.Watch, t.Name == "" && t.Kind.Namespaced && t.Namespace == "":
 		verbs = map[string]func() error{http.MethodGet: c.list}
 	case t.Name == "" && t.Kind.Resource() == "namespaces":
 		verbs = map[string]func() error{http.MethodGet: c.list, http.MethodPost: c.create}
@@ -79,6 +93,8 @@ func (c *call) verb() func() error {
 		verbs = map[string]func() error{http.MethodGet: c.get, http.MethodPut: c.update, http.MethodPatch: c.patch, http.MethodDelete: c.delete}
 	case t.Subresource == "binding":
 		verbs = map[string]func() error{http.MethodPost: c.bind}
+	case t.Subresource == "eviction":
+		verbs = map[string]func() error{http.MethodPost: c.evict}
 	case t.Subresource == "finalize":
 		verbs = map[string]func() error{http.MethodPut: c.update}
 	default:
@@ -88,8 +104,7 @@ func (c *call) verb() func() error {
 }
 
 func (c *call) authorize(verb string) error {
-	t := c.target
-	return auth.Authorize(c.user, auth.Action{Verb: verb, Kind: t.Kind, Subresource: t.Subresource, Namespace: t.Namespace, Name: t.Name})
+	return c.Authorizer.Authorize(c.r.Context(), c.user, c.target.Action(verb))
 }
 
 // options reads the query into one of the options types.

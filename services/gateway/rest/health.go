@@ -17,30 +17,31 @@ const (
 	checkTimeout = 2 * time.Second
 )
 
-type healthCheck struct {
-	name string
-	run  func(context.Context) error
+// Check finds out whether one thing is healthy.
+type Check struct {
+	Name string
+	Run  func(context.Context) error
 }
 
 // routeHealth adds the probes, which need no token. NATS is not among them: the gateway works without.
 func (a *API) routeHealth(router chi.Router) {
-	ping := healthCheck{"ping", func(context.Context) error { return nil }}
-	postgres := healthCheck{"postgres", a.Replica.Sync}
-	shutdown := healthCheck{"shutdown", func(context.Context) error {
+	ping := Check{"ping", func(context.Context) error { return nil }}
+	postgres := Check{"postgres", a.Replica.Sync}
+	shutdown := Check{"shutdown", func(context.Context) error {
 		if a.Draining.Err() != nil {
 			return errors.New("the gateway is shutting down")
 		}
 		return nil
 	}}
-	for probe, checks := range map[string][]healthCheck{"livez": {ping}, "healthz": {ping, postgres}, "readyz": {ping, postgres, shutdown}} {
+	for probe, checks := range map[string][]Check{"livez": {ping}, "healthz": {ping, postgres}, "readyz": {ping, postgres, shutdown}} {
 		router.Get("/"+probe, serveHealth(probe, checks))
 		for _, check := range checks {
-			router.Get("/"+probe+"/"+check.name, serveHealth(probe, []healthCheck{check}))
+			router.Get("/"+probe+"/"+check.Name, serveHealth(probe, []Check{check}))
 		}
 	}
 }
 
-func serveHealth(probe string, checks []healthCheck) http.HandlerFunc {
+func serveHealth(probe string, checks []Check) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), checkTimeout)
 		defer cancel()
@@ -48,12 +49,12 @@ func serveHealth(probe string, checks []healthCheck) http.HandlerFunc {
 		healthy := true
 		for _, check := range checks {
 			switch {
-			case slices.Contains(r.URL.Query()["exclude"], check.name):
-				fmt.Fprintf(&lines, "[+]%s excluded: ok\n", check.name)
-			case check.run(ctx) == nil:
-				fmt.Fprintf(&lines, "[+]%s ok\n", check.name)
+			case slices.Contains(r.URL.Query()["exclude"], check.Name):
+				fmt.Fprintf(&lines, "[+]%s excluded: ok\n", check.Name)
+			case check.Run(ctx) == nil:
+				fmt.Fprintf(&lines, "[+]%s ok\n", check.Name)
 			default:
-				fmt.Fprintf(&lines, "[-]%s failed: reason withheld\n", check.name)
+				fmt.Fprintf(&lines, "[-]%s failed: reason withheld\n", check.Name)
 				healthy = false
 			}
 		}

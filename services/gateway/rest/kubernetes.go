@@ -21,7 +21,7 @@ type Beyond struct {
 
 // kubernetes serves the paths that depend on which kinds there are.
 func (a *API) kubernetes(w http.ResponseWriter, r *http.Request, user auth.User) error {
-	where, isResource := parsePath(r.URL.Path)
+	where, isResource := auth.ParsePath(r.URL.Path)
 	if kind := a.Kinds.ByPath(where.GroupVersionResource); kind == nil || kind.Custom != nil {
 		// A kind that is not known may have been defined through another gateway a moment ago.
 		if kind == nil {

@@ -82,7 +82,7 @@ func (c *call) selection() (*internalversion.ListOptions, replica.Selection, err
 	if err := c.options(options); err != nil {
 		return nil, replica.Selection{}, err
 	}
-	options.Watch = options.Watch || c.place.watch
+	options.Watch = options.Watch || c.place.Watch
 	kind := c.target.Kind
 	selection := replica.Selection{Kind: kind, Namespace: c.target.Namespace, Labels: options.LabelSelector, Fields: fields.Everything()}
 	if options.FieldSelector != nil {
@@ -103,6 +103,10 @@ func (c *call) list() error {
 	options, selection, err := c.selection()
 	if err != nil {
 		return err
+	}
+	// Selecting one name needs only the right to that name.
+	if name, one := selection.Fields.RequiresExactMatch("metadata.name"); one {
+		c.target.Name = name
 	}
 	if options.Watch {
 		return c.watch(options, selection)

@@ -17,6 +17,8 @@ type API struct {
 	*pipeline.Pipeline
 	Authenticator *auth.Authenticator
 	Readiness     *readiness.Monitor
+	// Components are the checks behind ComponentStatus.
+	Components []Check
 	Beyond
 	// Draining ends when the gateway is shutting down. Watches and waits end with it.
 	Draining context.Context
@@ -60,7 +62,7 @@ func (a *API) authenticated(serve handler) http.HandlerFunc {
 
 func (a *API) administrative(serve func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
 	return a.authenticated(func(w http.ResponseWriter, r *http.Request, user auth.User) error {
-		if err := auth.AuthorizePath(user, r.URL.Path); err != nil {
+		if err := a.Authorizer.AuthorizeRequest(user, r); err != nil {
 			return err
 		}
 		return serve(w, r)

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -105,9 +106,28 @@ func (c *call) create() error {
 func (c *call) bind() error {
 	_, err := c.post(func(tx *pipeline.Tx, object kinds.Object) (pipeline.Result, error) {
 		binding, _ := object.(*corev1.Binding)
-		return pipeline.Result{}, tx.Bind(c.target, binding)
+		pod := c.target
+		if pod.Kind == kinds.Binding {
+			pod.Kind, pod.Name, pod.Subresource = kinds.Pod, binding.Name, "binding"
+		}
+		return pipeline.Result{}, tx.Bind(pod, binding)
 	})
 	if err != nil {
+		return err
+	}
+	return c.succeed(http.StatusCreated, metav1.Status{Code: http.StatusCreated})
+}
+
+func (c *call) evict() error {
+	options, eviction, err := c.question()
+	if err != nil {
+		return err
+	}
+	asked, _ := eviction.(*policyv1.Eviction)
+	if asked.DeleteOptions != nil {
+		options.DryRun = append(options.DryRun, asked.DeleteOptions.DryRun...)
+	}
+	if _, err := c.commit(writing{dryRun: options.DryRun}, func(tx *pipeline.Tx) (pipeline.Result, error) { return tx.Evict(c.target, asked) }); err != nil {
 		return err
 	}
 	return c.succeed(http.StatusCreated, metav1.Status{Code: http.StatusCreated})

@@ -41,7 +41,8 @@ func NewServer(config *tls.Config, objects *Objects, feed *Feed, streams wherryv
 
 // caller returns the service behind a call, and the views that it may follow.
 func caller(ctx context.Context) (auth.User, []string, error) {
-	user, _ := pki.Caller(ctx)
+	subject, _ := pki.Caller(ctx)
+	user := auth.User{Subject: subject}
 	allowed := auth.Views(user)
 	if len(allowed) == 0 {
 		return user, nil, status.Errorf(codes.PermissionDenied, "%q is not one of the cluster's services", user.Name)

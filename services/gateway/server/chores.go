@@ -3,11 +3,14 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
 	"wherry.dev/wherry/services/gateway/readiness"
+	"wherry.dev/wherry/services/gateway/rest"
 	"wherry.dev/wherry/services/gateway/store"
+	"wherry.dev/wherry/services/internal/reconcile"
 	"wherry.dev/wherry/services/internal/service"
 )
 
@@ -40,6 +43,24 @@ func (g *gateway) trim(ctx context.Context) {
 		if err := g.pipeline.Store.Trim(ctx, g.Retention, time.Now()); err != nil && ctx.Err() == nil {
 			slog.Warn("the change log will be trimmed next time", "error", err)
 		}
+	}
+}
+
+func (g *gateway) components() []rest.Check {
+	leader := func(lease string) func(context.Context) error {
+		return func(ctx context.Context) error {
+			leading, err := g.readiness.Leading(ctx, lease, 0)
+			if err == nil && !leading {
+				return fmt.Errorf("nobody has renewed the Lease kube-system/%s lately", lease)
+			}
+			return err
+		}
+	}
+	return []rest.Check{
+		{Name: "controller-manager", Run: leader(reconcile.ControllerLease)},
+		{Name: "nats", Run: g.bus.Ping},
+		{Name: "postgres", Run: g.pipeline.Replica.Sync},
+		{Name: "scheduler", Run: leader(reconcile.SchedulerLease)},
 	}
 }
 

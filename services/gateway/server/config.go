@@ -51,7 +51,7 @@ func FromEnvironment() (Config, error) {
 type secrets struct {
 	tls                                   *tls.Config
 	token, postgresPassword, natsPassword string
-	natsSeed, storageKey                  []byte
+	natsSeed, storageKey, authorityKey    []byte
 }
 
 func readSecrets(dir string) (s secrets, err error) {
@@ -65,5 +65,6 @@ func readSecrets(dir string) (s secrets, err error) {
 	line := func(name string) string { return strings.TrimSpace(string(read(name))) }
 	s.token, s.postgresPassword, s.natsPassword = line("token"), line("postgres-password"), line("nats-password")
 	s.natsSeed, s.storageKey = []byte(line("nats-issuer.seed")), read("storage.key")
+	s.authorityKey = read(pki.CAKeyFile)
 	return s, err
 }

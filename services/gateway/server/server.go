@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"wherry.dev/wherry/services/gateway/admission"
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/bus"
 	"wherry.dev/wherry/services/gateway/custom"
@@ -41,6 +42,7 @@ type gateway struct {
 	pipeline  *pipeline.Pipeline
 	bus       *bus.Bus
 	readiness *readiness.Monitor
+	tokens    *auth.Tokens
 	outward
 	keeper      *system.Keeper
 	definitions *custom.Definitions
@@ -61,7 +63,11 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 	if err != nil {
 		return err
 	}
-	g.pipeline = &pipeline.Pipeline{Store: database, Replica: objects, Kinds: registry.New(kinds.All)}
+	authorizer := &auth.Authorizer{Replica: objects}
+	if g.tokens, err = auth.NewTokens(objects, g.secrets.authorityKey); err != nil {
+		return err
+	}
+	g.pipeline = &pipeline.Pipeline{Store: database, Replica: objects, Kinds: registry.New(kinds.All), Authorizer: authorizer, Admission: admission.Chain{Authorizer: authorizer}}
 	g.connectOutward()
 	g.definitions = &custom.Definitions{Pipeline: g.pipeline, Webhooks: g.webhooks}
 	g.pipeline.Definitions = g.definitions
@@ -129,7 +135,7 @@ func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listen
 
 func (g *gateway) apiServer(draining context.Context) *http.Server {
 	api := &rest.API{
-		Pipeline: g.pipeline, Authenticator: auth.NewAuthenticator(g.secrets.token),
+		Pipeline: g.pipeline, Authenticator: auth.NewAuthenticator(g.secrets.token, g.tokens, g.pipeline.Authorizer), Components: g.components(),
 		Readiness: g.readiness, Draining: draining,
 	}
 	g.lend(api)

@@ -1,17 +1,20 @@
-// Package system keeps the objects that every cluster has: its first namespaces, and the Service
-// through which pods find the API.
+// Package system keeps the objects that every cluster has: its first namespaces, priorities and
+// roles, and the Service through which pods find the API.
 package system
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/netip"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -47,13 +50,16 @@ func (k *Keeper) ReachedAt(address netip.Addr) {
 	}
 }
 
-// Ensure makes the namespaces and the Service.
+// Ensure makes all but the endpoints, which need an address.
 func (k *Keeper) Ensure(ctx context.Context) error {
 	var objects []fixture
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
 		objects = append(objects, fixture{kinds.Namespace, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}})
 	}
-	return k.put(ctx, false, append(objects, k.service())...)
+	for _, name := range slices.Sorted(maps.Keys(kinds.SystemPriorities)) {
+		objects = append(objects, fixture{kinds.PriorityClass, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: kinds.SystemPriorities[name]}})
+	}
+	return k.put(ctx, false, slices.Concat(objects, roles(), []fixture{k.service()})...)
 }
 
 // Run keeps the objects there until ctx ends. The gateway that was reached last is the endpoint.

@@ -48,7 +48,7 @@ func NewCluster(t testing.TB) *Cluster {
 	c.credentials = c.issue(pki.Subject{Name: "gateway", Hosts: []string{"127.0.0.1"}})
 	c.write(c.credentials, map[string][]byte{
 		"token": []byte(c.token), "postgres-password": nil, "nats-password": []byte(password),
-		"nats-issuer.seed": seed, "storage.key": []byte((rand.Text() + rand.Text())[:32]),
+		pki.CAKeyFile: authority.Key, "nats-issuer.seed": seed, "storage.key": []byte((rand.Text() + rand.Text())[:32]),
 	})
 	return c
 }

@@ -63,7 +63,7 @@ spec:
   nodeUID: u3
   unverifiedUserAnnotations: {example.com/a: b}
   stubPKCS10Request: MIHKMHECAQAwDzENMAsGA1UEAwwEdGVzdDBZMBMGByqGSM49AgEGCCqGSM49AwEHA0IABE5IcxjHN9lfUNbNgGypC1kyH8wCo+k1Fo3DFn5vYsixgvxpcamsvDv0THfZHo9/Z66x74GxDEkFF1kEIFWVXa+gADAKBggqhkjOPQQDAgNJADBGAiEAzUQwbtV18briNedfYkZisl5efmsb6wcZVj809FOOpfsCIQCfDwwK2wG9IJ8x7zanki4VIZLryWW+qxz1Qbn+XM+TAg==
-status: {conditions: [{type: Denied, status: "True", reason: Unknown, message: ok, lastTransitionTime: "2026-01-02T03:04:05Z"}]}
+status: {conditions: [{type: Denied, status: "True", reason: Unknown, message: ok, lastTransitionTime: "2020-01-02T03:04:05Z"}]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -71,7 +71,7 @@ metadata: {name: "a"}
 webhooks:
 - name: a.example.com
   clientConfig: {service: {namespace: a, name: a, path: /check}}
-  rules: [{operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments]}]
+  rules: [{operations: [CREATE], apiGroups: [unserved.example.com], apiVersions: [v1], resources: [things]}]
   sideEffects: None
   admissionReviewVersions: [v1]
   matchConditions: [{name: named, expression: "request.name != ''"}]
@@ -87,12 +87,12 @@ kind: ValidatingAdmissionPolicy
 metadata: {name: "a"}
 spec:
   paramKind: {apiVersion: v1, kind: ConfigMap}
-  matchConstraints: {resourceRules: [{resourceNames: [a], operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments]}]}
+  matchConstraints: {resourceRules: [{resourceNames: [a], operations: [CREATE], apiGroups: [unserved.example.com], apiVersions: [v1], resources: [things]}]}
   matchConditions: [{name: set, expression: "params != null"}]
   variables: [{name: count, expression: object.spec.replicas}]
   validations: [{expression: "variables.count < 5", message: too many, messageExpression: "'too many'", reason: Invalid}]
   auditAnnotations: [{key: count, valueExpression: "'many'"}]
-status: {conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2026-01-02T03:04:05Z", observedGeneration: 1}], typeChecking: {expressionWarnings: [{fieldRef: "spec.validations[0].expression", warning: odd}]}}
+status: {conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2020-01-02T03:04:05Z", observedGeneration: 1}], typeChecking: {expressionWarnings: [{fieldRef: "spec.validations[0].expression", warning: odd}]}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -101,14 +101,14 @@ spec:
   policyName: a
   validationActions: [Deny]
   paramRef: {name: a, namespace: a, parameterNotFoundAction: Deny}
-  matchResources: {excludeResourceRules: [{operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments]}]}
+  matchResources: {excludeResourceRules: [{operations: [CREATE], apiGroups: [unserved.example.com], apiVersions: [v1], resources: [things]}]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata: {name: "a"}
 spec:
   reinvocationPolicy: Never
-  matchConstraints: {resourceRules: [{operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments]}]}
+  matchConstraints: {resourceRules: [{operations: [CREATE], apiGroups: [unserved.example.com], apiVersions: [v1], resources: [things]}]}
   variables: [{name: count, expression: "2"}]
   mutations:
   - {patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: Object.spec{replicas: variables.count}}"}}
@@ -117,4 +117,4 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata: {name: "a"}
-spec: {policyName: a, paramRef: {selector: {matchLabels: {app: a}}, parameterNotFoundAction: Allow}, matchResources: {resourceRules: [{operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments]}]}}
+spec: {policyName: a, paramRef: {selector: {matchLabels: {app: a}}, parameterNotFoundAction: Allow}, matchResources: {resourceRules: [{operations: [CREATE], apiGroups: [unserved.example.com], apiVersions: [v1], resources: [things]}]}}

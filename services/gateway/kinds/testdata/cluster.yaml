@@ -32,8 +32,8 @@ scheduling: {nodeSelector: {zone: a}, tolerations: [{key: a, operator: Exists}]}
 apiVersion: events.k8s.io/v1
 kind: Event
 metadata: {name: "a"}
-eventTime: "2026-01-02T03:04:05.000006Z"
-series: {count: 2, lastObservedTime: "2026-01-02T03:04:06.000006Z"}
+eventTime: "2020-01-02T03:04:05.000006Z"
+series: {count: 2, lastObservedTime: "2020-01-02T03:04:06.000006Z"}
 reportingController: example.com/controller
 reportingInstance: a
 action: Start
@@ -68,3 +68,8 @@ spec:
   scope: Namespaced
   names: {plural: boats, kind: Boat}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: "v1.sea.example.com"}
+spec: {group: sea.example.com, version: v1, groupPriorityMinimum: 100, versionPriority: 10, service: {namespace: default, name: sea}}

@@ -30,7 +30,7 @@ status:
     device: a
     data: {a: b}
     networkData: {interfaceName: eth1, ips: [192.0.2.5/24]}
-    conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2026-01-02T03:04:05Z", observedGeneration: 1}]
+    conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2020-01-02T03:04:05Z", observedGeneration: 1}]
 ---
 apiVersion: resource.k8s.io/v1
 kind: ResourceClaimTemplate
@@ -53,7 +53,7 @@ spec:
       memory: {value: "8", requestPolicy: {default: "4", validRange: {min: "2", max: "6", step: "2"}}}
       cores: {value: "8", requestPolicy: {default: "2", validValues: ["2", "4"]}}
     consumesCounters: [{counterSet: a, counters: {memory: {value: 1Gi}}}]
-    taints: [{key: a, value: b, effect: NoSchedule, timeAdded: "2026-01-02T03:04:05Z"}]
+    taints: [{key: a, value: b, effect: NoSchedule, timeAdded: "2020-01-02T03:04:05Z"}]
     bindingConditions: [Up]
     bindingFailureConditions: [Down]
 ---
@@ -69,5 +69,5 @@ spec:
 apiVersion: resource.k8s.io/v1
 kind: DeviceTaintRule
 metadata: {name: "a"}
-spec: {deviceSelector: {driver: gpu.example.com, pool: a, device: a}, taint: {key: a, value: b, effect: NoExecute, timeAdded: "2026-01-02T03:04:05Z"}}
-status: {conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2026-01-02T03:04:05Z", observedGeneration: 1}]}
+spec: {deviceSelector: {driver: gpu.example.com, pool: a, device: a}, taint: {key: a, value: b, effect: NoExecute, timeAdded: "2020-01-02T03:04:05Z"}}
+status: {conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2020-01-02T03:04:05Z", observedGeneration: 1}]}

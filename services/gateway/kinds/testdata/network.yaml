@@ -31,4 +31,4 @@ apiVersion: networking.k8s.io/v1
 kind: ServiceCIDR
 metadata: {name: "a"}
 spec: {cidrs: [10.97.0.0/16]}
-status: {conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2026-01-02T03:04:05Z", observedGeneration: 1}]}
+status: {conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2020-01-02T03:04:05Z", observedGeneration: 1}]}

@@ -81,4 +81,4 @@ apiVersion: storagemigration.k8s.io/v1
 kind: StorageVersionMigration
 metadata: {name: "a"}
 spec: {resource: {group: apps, resource: deployments}}
-status: {resourceVersion: "5", conditions: [{type: Running, status: "True", reason: Started, message: ok, lastTransitionTime: "2026-01-02T03:04:05Z"}]}
+status: {resourceVersion: "5", conditions: [{type: Running, status: "True", reason: Started, message: ok, lastTransitionTime: "2020-01-02T03:04:05Z"}]}

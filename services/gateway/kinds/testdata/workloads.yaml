@@ -42,7 +42,7 @@ apiVersion: batch/v1
 kind: Job
 metadata: {name: "a"}
 spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: "app:1"}]}}}
-status: {active: 1, ready: 1, failed: 1, succeeded: 1, startTime: "2026-01-02T03:04:05Z", uncountedTerminatedPods: {succeeded: [u1], failed: [u2]}}
+status: {active: 1, ready: 1, failed: 1, succeeded: 1, startTime: "2020-01-02T03:04:05Z", uncountedTerminatedPods: {succeeded: [u1], failed: [u2]}}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -66,8 +66,8 @@ spec:
 status:
   completedIndexes: "0,2-4"
   failedIndexes: "1"
-  startTime: "2026-01-02T03:04:05Z"
-  completionTime: "2026-01-02T03:04:05Z"
+  startTime: "2020-01-02T03:04:05Z"
+  completionTime: "2020-01-02T03:04:05Z"
   conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]
 ---
 apiVersion: batch/v1
@@ -78,7 +78,7 @@ spec:
   timeZone: Europe/Oslo
   startingDeadlineSeconds: 60
   jobTemplate: {metadata: {labels: {app: a}}, spec: {template: {spec: {restartPolicy: OnFailure, containers: [{name: app, image: "app:1"}]}}}}
-status: {lastScheduleTime: "2026-01-02T03:04:05Z"}
+status: {lastScheduleTime: "2020-01-02T03:04:05Z"}
 ---
 apiVersion: v1
 kind: ReplicationController
@@ -103,7 +103,7 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: "a"}
 spec: {minAvailable: 50%, selector: {matchLabels: {app: a}}, unhealthyPodEvictionPolicy: AlwaysAllow}
-status: {disruptionsAllowed: 1, currentHealthy: 1, desiredHealthy: 1, expectedPods: 1, conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2026-01-02T03:04:05Z", observedGeneration: 1}]}
+status: {disruptionsAllowed: 1, currentHealthy: 1, desiredHealthy: 1, expectedPods: 1, conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2020-01-02T03:04:05Z", observedGeneration: 1}]}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -122,7 +122,7 @@ status:
   currentReplicas: 1
   desiredReplicas: 2
   currentMetrics: [{type: Object, object: {describedObject: {apiVersion: v1, kind: Service, name: a}, metric: {name: hits}, current: {value: "4"}}}]
-  conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2026-01-02T03:04:05Z", observedGeneration: 1}]
+  conditions: [{type: Ready, status: "True", reason: Done, message: ok, lastTransitionTime: "2020-01-02T03:04:05Z", observedGeneration: 1}]
 ---
 apiVersion: autoscaling/v1
 kind: HorizontalPodAutoscaler

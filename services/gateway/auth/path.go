@@ -1,4 +1,4 @@
-package rest
+package auth
 
 import (
 	"slices"
@@ -7,18 +7,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// place is what a resource's URL says.
-type place struct {
+// Place is what a resource's URL says.
+type Place struct {
 	schema.GroupVersionResource
-	namespace, name, subresource string
-	// beyond is whatever follows the subresource.
-	beyond []string
-	// watch is the old way to ask for one: /api/v1/watch/pods.
-	watch bool
+	Namespace, Name, Subresource string
+	// Beyond is whatever follows the subresource.
+	Beyond []string
+	// Watch is the old way to ask for one: /api/v1/watch/pods.
+	Watch bool
 }
 
-// parsePath reads /api/VERSION/... or /apis/GROUP/VERSION/..., and reports false for any other path.
-func parsePath(path string) (p place, ok bool) {
+// ParsePath reads /api/VERSION/... or /apis/GROUP/VERSION/..., and reports false for any other path.
+func ParsePath(path string) (p Place, ok bool) {
 	parts := strings.Split(strings.Trim(path, "/"), "/")
 	switch {
 	case len(parts) > 2 && parts[0] == "api":
@@ -29,17 +29,17 @@ func parsePath(path string) (p place, ok bool) {
 		return p, false
 	}
 	if len(parts) > 1 && parts[0] == "watch" {
-		p.watch, parts = true, parts[1:]
+		p.Watch, parts = true, parts[1:]
 	}
 	if len(parts) > 2 && parts[0] == "namespaces" && (p.Group != "" || parts[2] != "status" && parts[2] != "finalize") {
-		if p.namespace, parts = parts[1], parts[2:]; p.namespace == "" {
+		if p.Namespace, parts = parts[1], parts[2:]; p.Namespace == "" {
 			return p, false
 		}
 	}
 	named := parts[:min(len(parts), 3)]
-	for i, field := range []*string{&p.Resource, &p.name, &p.subresource}[:len(named)] {
+	for i, field := range []*string{&p.Resource, &p.Name, &p.Subresource}[:len(named)] {
 		*field = named[i]
 	}
-	p.beyond = parts[len(named):]
+	p.Beyond = parts[len(named):]
 	return p, !slices.Contains(named, "")
 }

@@ -1,0 +1,87 @@
+// Package admission holds the rules for an object that depend on other objects, or on who sends it:
+// a file for each subject, and a line in one of two lists.
+package admission
+
+import (
+	"cmp"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"wherry.dev/wherry/services/gateway/auth"
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/pipeline"
+)
+
+// Chain runs every rule, and stops at the first refusal.
+type Chain struct{ Authorizer *auth.Authorizer }
+
+// request is an attempt, and what a rule may consult about it.
+type request struct {
+	pipeline.Attempt
+	tx         *pipeline.Tx
+	authorizer *auth.Authorizer
+}
+
+type rule func(request) error
+
+var mutating = []rule{
+	onCreate(giveServiceAccount),
+	onCreate(taintNewNode),
+	onCreate(givePriority),
+	onCreate(tolerateBriefOutages),
+	onCreate(giveStorageClass),
+	onCreate(protectClaim),
+	onCreate(protectVolume),
+	onCreate(protectAttributesClass),
+	onCreate(applyRuntimeClass),
+	onCreate(giveIngressClass),
+}
+
+var validating = []rule{
+	onWrite(keepOneDefaultPriority),
+	onWrite(allowExpansion),
+	preventEscalation,
+}
+
+// onWrite makes a rule for writes to objects of one type, and not to their subresources.
+func onWrite[T kinds.Object](apply func(request, T) error) rule {
+	return func(r request) error {
+		if object, ok := r.Object.(T); ok && r.Subresource == "" {
+			return apply(r, object)
+		}
+		return nil
+	}
+}
+
+func onCreate[T kinds.Object](apply func(request, T) error) rule {
+	return onWrite(func(r request, object T) error {
+		if r.Old != nil {
+			return nil
+		}
+		return apply(r, object)
+	})
+}
+
+// Mutate implements pipeline.Admission.
+func (c Chain) Mutate(tx *pipeline.Tx, attempt pipeline.Attempt) error {
+	return c.run(mutating, tx, attempt)
+}
+
+// Validate implements pipeline.Admission.
+func (c Chain) Validate(tx *pipeline.Tx, attempt pipeline.Attempt) error {
+	return c.run(validating, tx, attempt)
+}
+
+func (c Chain) run(rules []rule, tx *pipeline.Tx, attempt pipeline.Attempt) error {
+	for _, apply := range rules {
+		if err := apply(request{attempt, tx, c.Authorizer}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r request) forbid(format string, arguments ...any) error {
+	return apierrors.NewForbidden(r.Kind.GroupResource(), cmp.Or(r.Name, r.Object.GetGenerateName()), fmt.Errorf(format, arguments...))
+}

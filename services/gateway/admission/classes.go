@@ -1,0 +1,76 @@
+package admission
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
+
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/pipeline"
+)
+
+// defaultClass returns the name of the newest class that has one of some annotations, or nil.
+func defaultClass(r request, kind *kinds.Kind, annotations ...string) (*string, error) {
+	classes, err := pipeline.All[kinds.Object](r.tx, kind)
+	classes = slices.DeleteFunc(classes, func(class kinds.Object) bool {
+		return !slices.ContainsFunc(annotations, func(name string) bool { return class.GetAnnotations()[name] == "true" })
+	})
+	if len(classes) == 0 {
+		return nil, err
+	}
+	return new(slices.MinFunc(classes, func(a, b kinds.Object) int {
+		return cmp.Or(b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
+	}).GetName()), nil
+}
+
+func giveStorageClass(r request, claim *corev1.PersistentVolumeClaim) (err error) {
+	if _, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]; !annotated && claim.Spec.StorageClassName == nil {
+		claim.Spec.StorageClassName, err = defaultClass(r, kinds.StorageClass,
+			"storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+	}
+	return err
+}
+
+func giveIngressClass(r request, ingress *networkingv1.Ingress) (err error) {
+	if _, annotated := ingress.Annotations["kubernetes.io/ingress.class"]; !annotated && ingress.Spec.IngressClassName == nil {
+		ingress.Spec.IngressClassName, err = defaultClass(r, kinds.IngressClass, networkingv1.AnnotationIsDefaultIngressClass)
+	}
+	return err
+}
+
+func allowExpansion(r request, claim *corev1.PersistentVolumeClaim) error {
+	old, isUpdate := r.Old.(*corev1.PersistentVolumeClaim)
+	if !isUpdate || claim.Spec.Resources.Requests.Storage().Cmp(*old.Spec.Resources.Requests.Storage()) <= 0 {
+		return nil
+	}
+	name := cmp.Or(old.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(old.Spec.StorageClassName, ""))
+	class, err := pipeline.Find[*storagev1.StorageClass](r.tx, kinds.StorageClass, "", name)
+	if err == nil && (class == nil || !ptr.Deref(class.AllowVolumeExpansion, false)) {
+		return r.forbid("a claim can grow only if its StorageClass has allowVolumeExpansion")
+	}
+	return err
+}
+
+func protectClaim(_ request, claim *corev1.PersistentVolumeClaim) error {
+	return protect(claim, "kubernetes.io/pvc-protection")
+}
+
+func protectVolume(_ request, volume *corev1.PersistentVolume) error {
+	return protect(volume, "kubernetes.io/pv-protection")
+}
+
+func protectAttributesClass(_ request, class *storagev1.VolumeAttributesClass) error {
+	return protect(class, "kubernetes.io/vac-protection")
+}
+
+// protect adds the finalizer that the controller removes once nothing uses the object.
+func protect(object kinds.Object, finalizer string) error {
+	if !slices.Contains(object.GetFinalizers(), finalizer) {
+		object.SetFinalizers(append(object.GetFinalizers(), finalizer))
+	}
+	return nil
+}

@@ -1,0 +1,22 @@
+package kinds
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"wherry.dev/wherry/services/gateway/kinds/check"
+)
+
+// Binding assigns a pod to a node.
+var Binding = question(corev1.SchemeGroupVersion.WithKind("Binding"), "bindings", true, func(at check.Field, b *corev1.Binding) {
+	at.Child("metadata", "annotations").Annotations(b.Annotations)
+	if b.Target.Kind != "" {
+		check.OneOf(at.Child("target", "kind"), &b.Target.Kind, "Node")
+	}
+	if name := at.Child("target", "name"); name.Present(b.Target.Name) {
+		name.DNSSubdomain(b.Target.Name)
+	}
+})
+
+// Eviction is the body of a pod's eviction subresource.
+var Eviction = question[policyv1.Eviction](policyv1.SchemeGroupVersion.WithKind("Eviction"), "", true, nil)
