@@ -91,17 +91,26 @@ func (l keyLens) with(kind *kinds.Kind, narrow func(namespace, name string) form
 
 var proxyLens = wholeOf(kinds.Service, kinds.EndpointSlice, kinds.Node)
 
-var schedulerLens = wholeOf(kinds.Pod, kinds.Node).with(kinds.Lease, func(namespace, name string) form {
+var schedulerLens = wholeOf(
+	kinds.Pod, kinds.Node, kinds.Namespace, kinds.PodDisruptionBudget, kinds.PriorityClass,
+	kinds.PersistentVolume, kinds.PersistentVolumeClaim, kinds.StorageClass, kinds.VolumeAttachment,
+	kinds.CSINode, kinds.CSIDriver, kinds.CSIStorageCapacity,
+).with(kinds.Lease, func(namespace, name string) form {
 	if namespace == metav1.NamespaceSystem && name == reconcile.SchedulerLease {
 		return whole
 	}
 	return hidden
 })
 
+// controllerLens shows every resource, for garbage collection, but of a Secret only its metadata.
 func controllerLens(stored []*kinds.Kind) keyLens {
 	l := wholeOf(
 		kinds.Pod, kinds.ReplicaSet, kinds.Deployment, kinds.Service, kinds.Endpoints, kinds.EndpointSlice,
 		kinds.Node, kinds.Namespace, kinds.ServiceAccount, kinds.Lease, kinds.Event,
+		kinds.StatefulSet, kinds.DaemonSet, kinds.ControllerRevision, kinds.Job, kinds.CronJob, kinds.ReplicationController,
+		kinds.PodDisruptionBudget, kinds.HorizontalPodAutoscaler, kinds.ResourceQuota, kinds.PriorityClass,
+		kinds.PersistentVolume, kinds.PersistentVolumeClaim, kinds.StorageClass, kinds.VolumeAttachment,
+		kinds.CSINode, kinds.CSIDriver, kinds.ClusterRole, kinds.CertificateSigningRequest,
 	).with(kinds.ConfigMap, func(_, name string) form {
 		if name == "kube-root-ca.crt" {
 			return whole

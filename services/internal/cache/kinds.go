@@ -5,9 +5,16 @@ import (
 	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,19 +25,38 @@ import (
 
 // The kinds that services read or write whole. Any other comes as PartialObjectMetadata.
 var (
-	ConfigMaps      = define[corev1.ConfigMap]("configmaps")
-	Deployments     = define[appsv1.Deployment]("deployments.apps")
-	Endpoints       = define[corev1.Endpoints]("endpoints")
-	EndpointSlices  = define[discoveryv1.EndpointSlice]("endpointslices.discovery.k8s.io")
-	Events          = define[corev1.Event]("events")
-	Leases          = define[coordinationv1.Lease]("leases.coordination.k8s.io")
-	Namespaces      = define[corev1.Namespace]("namespaces")
-	Nodes           = define[corev1.Node]("nodes")
-	Pods            = define[corev1.Pod]("pods")
-	ReplicaSets     = define[appsv1.ReplicaSet]("replicasets.apps")
-	Secrets         = define[corev1.Secret]("secrets")
-	Services        = define[corev1.Service]("services")
-	ServiceAccounts = define[corev1.ServiceAccount]("serviceaccounts")
+	CertificateSigningRequests = define[certificatesv1.CertificateSigningRequest]("certificatesigningrequests.certificates.k8s.io")
+	ClusterRoles               = define[rbacv1.ClusterRole]("clusterroles.rbac.authorization.k8s.io")
+	ConfigMaps                 = define[corev1.ConfigMap]("configmaps")
+	ControllerRevisions        = define[appsv1.ControllerRevision]("controllerrevisions.apps")
+	CronJobs                   = define[batchv1.CronJob]("cronjobs.batch")
+	CSIDrivers                 = define[storagev1.CSIDriver]("csidrivers.storage.k8s.io")
+	CSINodes                   = define[storagev1.CSINode]("csinodes.storage.k8s.io")
+	CSIStorageCapacities       = define[storagev1.CSIStorageCapacity]("csistoragecapacities.storage.k8s.io")
+	DaemonSets                 = define[appsv1.DaemonSet]("daemonsets.apps")
+	Deployments                = define[appsv1.Deployment]("deployments.apps")
+	Endpoints                  = define[corev1.Endpoints]("endpoints")
+	EndpointSlices             = define[discoveryv1.EndpointSlice]("endpointslices.discovery.k8s.io")
+	Events                     = define[corev1.Event]("events")
+	HorizontalPodAutoscalers   = define[autoscalingv2.HorizontalPodAutoscaler]("horizontalpodautoscalers.autoscaling")
+	Jobs                       = define[batchv1.Job]("jobs.batch")
+	Leases                     = define[coordinationv1.Lease]("leases.coordination.k8s.io")
+	Namespaces                 = define[corev1.Namespace]("namespaces")
+	Nodes                      = define[corev1.Node]("nodes")
+	PersistentVolumeClaims     = define[corev1.PersistentVolumeClaim]("persistentvolumeclaims")
+	PersistentVolumes          = define[corev1.PersistentVolume]("persistentvolumes")
+	PodDisruptionBudgets       = define[policyv1.PodDisruptionBudget]("poddisruptionbudgets.policy")
+	Pods                       = define[corev1.Pod]("pods")
+	PriorityClasses            = define[schedulingv1.PriorityClass]("priorityclasses.scheduling.k8s.io")
+	ReplicaSets                = define[appsv1.ReplicaSet]("replicasets.apps")
+	ReplicationControllers     = define[corev1.ReplicationController]("replicationcontrollers")
+	ResourceQuotas             = define[corev1.ResourceQuota]("resourcequotas")
+	Secrets                    = define[corev1.Secret]("secrets")
+	Services                   = define[corev1.Service]("services")
+	ServiceAccounts            = define[corev1.ServiceAccount]("serviceaccounts")
+	StatefulSets               = define[appsv1.StatefulSet]("statefulsets.apps")
+	StorageClasses             = define[storagev1.StorageClass]("storageclasses.storage.k8s.io")
+	VolumeAttachments          = define[storagev1.VolumeAttachment]("volumeattachments.storage.k8s.io")
 )
 
 // Object is an API object that has Kubernetes' protobuf form.
