@@ -22,7 +22,7 @@ var everything = []rbacv1.PolicyRule{
 
 // preventEscalation keeps anyone from giving a right that they do not have.
 func preventEscalation(r request) error {
-	if r.Kind.Group != rbacv1.GroupName || r.onlyOwnersOrFinalizers() {
+	if r.Kind.Group != rbacv1.GroupName || r.Object == nil || r.onlyOwnersOrFinalizers() {
 		return nil
 	}
 	switch object := r.Object.(type) {

@@ -19,8 +19,16 @@ func (tx *Tx) Bind(target Target, binding *corev1.Binding) error {
 	if err := settleIdentity(target, binding); err != nil {
 		return err
 	}
+	binding = binding.DeepCopy()
+	attempt := Writing(target, binding, nil)
+	if err := tx.pipeline.Admission.Mutate(tx, attempt); err != nil {
+		return err
+	}
 	if faults := kinds.Binding.Validate(binding, nil, ""); len(faults) > 0 {
 		return apierrors.NewInvalid(kinds.Binding.GroupKind(), target.Name, faults)
+	}
+	if err := tx.pipeline.Admission.Validate(tx, attempt); err != nil {
+		return err
 	}
 	old, err := tx.existing(target)
 	if err != nil {

@@ -48,7 +48,7 @@ func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
 	if err := cmp.Or(tx.admitToDefinition(target), tx.admitToNamespace(target)); err != nil {
 		return Result{}, err
 	}
-	if err := tx.pipeline.Admission.Mutate(tx, Attempt{target, object, nil}); err != nil {
+	if err := tx.pipeline.Admission.Mutate(tx, Writing(target, object, nil)); err != nil {
 		return Result{}, err
 	}
 	if object.GetName() == "" && object.GetGenerateName() != "" {
@@ -58,7 +58,7 @@ func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
 		target.Kind.Default(object)
 	}
 	target.Name = object.GetName()
-	object.SetUID(uuid.NewUUID())
+	object.SetUID(Once(tx, "uid", uuid.NewUUID))
 	object.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
 	object.SetResourceVersion("")
 	object.SetDeletionTimestamp(nil)
@@ -67,7 +67,7 @@ func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
 	if record := target.Kind.SetRequester; record != nil {
 		record(object, tx.request.User.Info())
 	}
-	if err := tx.validate(target, object, nil); err != nil {
+	if err := tx.validateAndAdmit(target, object, nil); err != nil {
 		return Result{}, err
 	}
 	switch existing, err := tx.Get(target); {
@@ -86,7 +86,7 @@ func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
 func (tx *Tx) generateName(target Target, object kinds.Object) error {
 	prefix := object.GetGenerateName()
 	for range nameAttempts {
-		target.Name = prefix[:min(len(prefix), generatedPrefix)] + rand.String(generatedSuffix)
+		target.Name = prefix[:min(len(prefix), generatedPrefix)] + Once(tx, "name", func() string { return rand.String(generatedSuffix) })
 		if existing, err := tx.Get(target); existing == nil {
 			object.SetName(target.Name)
 			return err

@@ -23,7 +23,7 @@ func (tx *Tx) Delete(target Target, options metav1.DeleteOptions) (Result, error
 	if err := tx.authorize("delete", target); err != nil {
 		return Result{}, err
 	}
-	return tx.delete(target, options)
+	return tx.admitAndDelete(target, options)
 }
 
 // DeleteOneOfMany is Delete for a caller who has asked to delete a whole collection.
@@ -31,7 +31,7 @@ func (tx *Tx) DeleteOneOfMany(target Target, options metav1.DeleteOptions) (Resu
 	if err := tx.authorize("deletecollection", Target{Kind: target.Kind, Namespace: target.Namespace}); err != nil {
 		return Result{}, err
 	}
-	return tx.delete(target, options)
+	return tx.admitAndDelete(target, options)
 }
 
 // Evict is Delete for a caller who has asked through a pod's eviction subresource.
@@ -39,11 +39,19 @@ func (tx *Tx) Evict(target Target, eviction *policyv1.Eviction) (Result, error) 
 	if err := cmp.Or(tx.authorize("create", target), settleIdentity(target, eviction)); err != nil {
 		return Result{}, err
 	}
+	eviction = eviction.DeepCopy()
+	if err := tx.admit(Writing(target, eviction, nil)); err != nil {
+		return Result{}, err
+	}
 	target.Subresource = ""
-	return tx.delete(target, ptr.Deref(eviction.DeleteOptions, metav1.DeleteOptions{}))
+	return tx.delete(target, ptr.Deref(eviction.DeleteOptions, metav1.DeleteOptions{}), func(kinds.Object) error { return nil })
 }
 
-func (tx *Tx) delete(target Target, options metav1.DeleteOptions) (Result, error) {
+func (tx *Tx) admitAndDelete(target Target, options metav1.DeleteOptions) (Result, error) {
+	return tx.delete(target, options, func(old kinds.Object) error { return tx.admit(deleting(target, old, &options)) })
+}
+
+func (tx *Tx) delete(target Target, options metav1.DeleteOptions, admit func(old kinds.Object) error) (Result, error) {
 	if faults := metavalidation.ValidateDeleteOptions(&options); len(faults) > 0 {
 		return Result{}, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "DeleteOptions"}, "", faults)
 	}
@@ -55,6 +63,9 @@ func (tx *Tx) delete(target Target, options metav1.DeleteOptions) (Result, error
 		return Result{}, err
 	}
 	if err := checkPreconditions(target, options.Preconditions, old); err != nil {
+		return Result{}, err
+	}
+	if err := admit(old); err != nil {
 		return Result{}, err
 	}
 

@@ -48,9 +48,10 @@ type Receipt struct {
 
 // Run makes the writes of work, all or none. work may be called more than once.
 func (p *Pipeline) Run(ctx context.Context, request Request, work func(*Tx) error) (Receipt, error) {
+	earlier := memory{}
 	for synced := false; ; synced = true {
 		began := p.Replica.Revision()
-		tx := newTx(ctx, p, request)
+		tx := newTx(ctx, p, request, earlier)
 		err := work(tx)
 		var transaction store.Transaction
 		if err == nil {

@@ -27,7 +27,14 @@ func (tx *Tx) validate(target Target, object, old kinds.Object) error {
 			tx.Warn(warning)
 		}
 	}
-	return tx.pipeline.Admission.Validate(tx, Attempt{target, object, old})
+	return nil
+}
+
+func (tx *Tx) validateAndAdmit(target Target, object, old kinds.Object) error {
+	if err := tx.validate(target, object, old); err != nil {
+		return err
+	}
+	return tx.pipeline.Admission.Validate(tx, Writing(target, object, old))
 }
 
 // put stages a valid object, unless it is the same as old.

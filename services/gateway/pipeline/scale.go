@@ -70,15 +70,23 @@ func (tx *Tx) scale(target Target, old kinds.Object, change edit) (Result, error
 	}
 	asScale := target
 	asScale.Kind = ScaleKind
-	edited, err := change(asScale, current)
+	edited, err := change(asScale, clone(current))
 	if err != nil {
 		return Result{}, err
 	}
 	wanted, _ := edited.(*autoscalingv1.Scale)
+	// Admission sees the Scale, and not what it does to its parent.
+	attempt := Writing(target, wanted, current)
+	if err := tx.pipeline.Admission.Mutate(tx, attempt); err != nil {
+		return Result{}, err
+	}
 	if faults := apivalidation.ValidateNonnegativeField(int64(wanted.Spec.Replicas), field.NewPath("spec", "replicas")); len(faults) > 0 {
 		return Result{}, apierrors.NewInvalid(ScaleKind.GroupKind(), target.Name, faults)
 	}
 	if err := checkVersion(target, wanted, old); err != nil {
+		return Result{}, err
+	}
+	if err := tx.pipeline.Admission.Validate(tx, attempt); err != nil {
 		return Result{}, err
 	}
 
@@ -90,7 +98,7 @@ func (tx *Tx) scale(target Target, old kinds.Object, change edit) (Result, error
 	}
 	object.SetManagedFields(managers)
 	target.Subresource = ""
-	result, err := tx.update(target, object, old)
+	result, err := tx.replace(target, object, old, tx.validate)
 	if err != nil {
 		return Result{}, err
 	}

@@ -71,6 +71,10 @@ type Tx struct {
 	order    []string
 	results  map[string][]kinds.Object
 	warnings []string
+
+	// memory is shared by all the runs of one request. asked counts this run's uses of each key.
+	memory memory
+	asked  map[string]int
 }
 
 // staged is the state that a transaction leaves a key in.
@@ -83,11 +87,12 @@ type staged struct {
 	defines []*kinds.Kind
 }
 
-func newTx(ctx context.Context, p *Pipeline, request Request) *Tx {
+func newTx(ctx context.Context, p *Pipeline, request Request, earlier memory) *Tx {
 	return &Tx{
 		ctx: ctx, pipeline: p, request: request,
 		read: map[string]*replica.Object{}, guards: map[store.Guard]struct{}{},
 		staged: map[string]*staged{}, results: map[string][]kinds.Object{},
+		memory: earlier, asked: map[string]int{},
 	}
 }
 

@@ -87,9 +87,14 @@ func (tx *Tx) update(target Target, object, old kinds.Object) (Result, error) {
 	if err := checkVersion(target, object, old); err != nil {
 		return Result{}, err
 	}
-	if err := tx.pipeline.Admission.Mutate(tx, Attempt{target, object, old}); err != nil {
+	if err := tx.pipeline.Admission.Mutate(tx, Writing(target, object, old)); err != nil {
 		return Result{}, err
 	}
+	return tx.replace(target, object, old, tx.validateAndAdmit)
+}
+
+// replace puts an object in the place of old, if judge lets it.
+func (tx *Tx) replace(target Target, object, old kinds.Object, judge func(target Target, object, old kinds.Object) error) (Result, error) {
 	object.SetUID(old.GetUID())
 	object.SetResourceVersion(old.GetResourceVersion())
 	object.SetCreationTimestamp(old.GetCreationTimestamp())
@@ -101,7 +106,7 @@ func (tx *Tx) update(target Target, object, old kinds.Object) (Result, error) {
 	if object.GetDeletionGracePeriodSeconds() == nil {
 		object.SetDeletionGracePeriodSeconds(old.GetDeletionGracePeriodSeconds())
 	}
-	if err := tx.validate(target, object, old); err != nil {
+	if err := judge(target, object, old); err != nil {
 		return Result{}, err
 	}
 	if object.GetDeletionTimestamp() != nil && !lingers(target.Kind, object) {

@@ -107,6 +107,13 @@ func (c *call) authorize(verb string) error {
 	return c.Authorizer.Authorize(c.r.Context(), c.user, c.target.Action(verb))
 }
 
+// admit is admission for a request that stores nothing.
+func (c *call) admit(attempt pipeline.Attempt, dryRun bool) error {
+	warnings, err := c.Admit(c.r.Context(), pipeline.Request{User: c.user, DryRun: dryRun}, attempt)
+	addWarnings(c.w, warnings)
+	return err
+}
+
 // options reads the query into one of the options types.
 func (c *call) options(into runtime.Object) error {
 	if err := internalscheme.ParameterCodec.DecodeParameters(c.query, metav1.SchemeGroupVersion, into); err != nil {

@@ -16,6 +16,7 @@ import (
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/codec"
 	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/internal/pki"
 )
 
@@ -59,6 +60,9 @@ func (c *call) review() error {
 		asked.Status, err = c.reviewToken(asked.Spec)
 	case *authenticationv1.TokenRequest:
 		asked.Name = c.target.Name
+		if err := c.admit(pipeline.Writing(c.target, asked, nil), len(options.DryRun) > 0); err != nil {
+			return err
+		}
 		if err = c.Authenticator.Issue(c.r.Context(), asked); len(options.DryRun) > 0 {
 			asked.Status.Token = ""
 		}
