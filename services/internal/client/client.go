@@ -86,7 +86,10 @@ func (c *Client) AwaitDrain(ctx context.Context, pod *corev1.Pod) error {
 	return err
 }
 
-// Streams returns the service that carries logs and exec sessions.
+// Tokens returns the service that issues pods' tokens.
+func (c *Client) Tokens() wherryv1.TokenServiceClient { return wherryv1.NewTokenServiceClient(c.conn) }
+
+// Streams returns the service that carries logs, sessions and connections to pods.
 func (c *Client) Streams() wherryv1.StreamServiceClient {
 	return wherryv1.NewStreamServiceClient(c.conn)
 }
