@@ -1,8 +1,9 @@
 // Package discovery tells clients what the API serves: its version, its resources, and their
-// schemas as OpenAPI. All of it derives from the list of kinds.
+// schemas as OpenAPI. All of it derives from the list of kinds, and what extension servers say.
 package discovery
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"path"
@@ -31,23 +32,39 @@ type Catalog struct {
 	documents map[string]document
 }
 
+// Extension is a version of a group that another server serves, as that last described it.
+type Extension struct {
+	schema.GroupVersion
+	Priority  Priority
+	Resources []metav1.APIResource
+	// Stale says that the server has not answered the latest request for Resources.
+	Stale bool
+	// OpenAPI says that it has a document for this version, in OpenAPI v3.
+	OpenAPI bool
+}
+
 // group is an API group, with its most preferred version first.
 type group struct {
 	name     string
+	priority int32
 	versions []groupVersion
 }
 
+// groupVersion has either kinds or an extension.
 type groupVersion struct {
 	schema.GroupVersion
-	kinds []*kinds.Kind
+	priority  Priority
+	kinds     []*kinds.Kind
+	extension *Extension
 }
 
-// New returns the catalog of some kinds. Clients prefer groups in the order of their first kind.
-func New(all []*kinds.Kind) *Catalog {
+// New returns the catalog of some kinds and extensions. An extension hides the kinds of its version,
+// and its own documents are for its server to serve.
+func New(all []*kinds.Kind, extensions ...Extension) *Catalog {
 	var core, named []group
 	var versions []groupVersion
 	documents := map[string]document{"/version": {asJSON(versionInfo)}}
-	for _, g := range groupsOf(all) {
+	for _, g := range groupsOf(all, extensions) {
 		if g.name == "" {
 			core = append(core, g)
 		} else {
@@ -55,9 +72,13 @@ func New(all []*kinds.Kind) *Catalog {
 			documents["/apis/"+g.name] = document{asJSON(g.legacy)}
 		}
 		for _, gv := range g.versions {
-			versions = append(versions, gv)
-			documents[gv.path()] = document{asJSON(gv.legacy)}
-			documents[openAPIV3Path+gv.path()] = openAPIV3(gv)
+			if gv.extension == nil {
+				documents[gv.path()] = document{asJSON(gv.legacy)}
+				documents[openAPIV3Path+gv.path()] = openAPIV3(gv)
+			}
+			if gv.extension == nil || gv.extension.OpenAPI {
+				versions = append(versions, gv)
+			}
 		}
 	}
 	documents["/api"] = document{asJSON(func() metav1.APIVersions { return coreVersions(core) }), aggregated(core)}
@@ -95,21 +116,30 @@ func versionInfo() version.Info {
 	}
 }
 
-func groupsOf(all []*kinds.Kind) []group {
-	byVersion := map[schema.GroupVersion][]*kinds.Kind{}
-	var groups []group
+func groupsOf(all []*kinds.Kind, extensions []Extension) (groups []group) {
+	versions := map[schema.GroupVersion]groupVersion{}
 	for _, kind := range all {
-		byVersion[kind.GroupVersion()] = append(byVersion[kind.GroupVersion()], kind)
-		if !slices.ContainsFunc(groups, func(g group) bool { return g.name == kind.Group }) {
-			groups = append(groups, group{name: kind.Group})
-		}
+		name := kind.GroupVersion()
+		versions[name] = groupVersion{GroupVersion: name, priority: PriorityOf(name), kinds: append(versions[name].kinds, kind)}
 	}
-	for gv, members := range byVersion {
-		slices.SortFunc(members, func(a, b *kinds.Kind) int { return strings.Compare(a.Plural, b.Plural) })
-		g := &groups[slices.IndexFunc(groups, func(g group) bool { return g.name == gv.Group })]
-		g.versions = append(g.versions, groupVersion{gv, members})
-		slices.SortFunc(g.versions, func(a, b groupVersion) int { return version.CompareKubeAwareVersionStrings(b.Version, a.Version) })
+	for _, e := range extensions {
+		versions[e.GroupVersion] = groupVersion{GroupVersion: e.GroupVersion, priority: e.Priority, extension: &e}
 	}
+	byGroup := map[string][]groupVersion{}
+	for _, gv := range versions {
+		slices.SortFunc(gv.kinds, func(a, b *kinds.Kind) int { return strings.Compare(a.Plural, b.Plural) })
+		byGroup[gv.Group] = append(byGroup[gv.Group], gv)
+	}
+	for name, members := range byGroup {
+		slices.SortFunc(members, func(a, b groupVersion) int {
+			return cmp.Or(cmp.Compare(b.priority.Version, a.priority.Version), version.CompareKubeAwareVersionStrings(b.Version, a.Version))
+		})
+		highest := slices.MaxFunc(members, func(a, b groupVersion) int { return cmp.Compare(a.priority.Group, b.priority.Group) })
+		groups = append(groups, group{name, highest.priority.Group, members})
+	}
+	slices.SortFunc(groups, func(a, b group) int {
+		return cmp.Or(cmp.Compare(b.priority, a.priority), strings.Compare(a.name, b.name))
+	})
 	return groups
 }
 

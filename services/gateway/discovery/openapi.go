@@ -24,7 +24,7 @@ func openAPIV2(all []*kinds.Kind) document {
 		for _, kind := range all {
 			for _, o := range operationsOf(kind, s) {
 				item := paths[o.path]
-				*slot(o.method, &item.Get, &item.Post, &item.Put, &item.Patch, &item.Delete) = o.v2()
+				*slot(o.method, &item.Get, &item.Post, &item.Put, &item.Patch, &item.Delete, &item.Head, &item.Options) = o.v2()
 				paths[o.path] = item
 			}
 		}
@@ -50,7 +50,7 @@ func openAPIV3(gv groupVersion) document {
 					paths[o.path] = &spec3.Path{}
 				}
 				item := paths[o.path]
-				*slot(o.method, &item.Get, &item.Post, &item.Put, &item.Patch, &item.Delete) = o.v3()
+				*slot(o.method, &item.Get, &item.Post, &item.Put, &item.Patch, &item.Delete, &item.Head, &item.Options) = o.v3()
 			}
 		}
 		if s.err != nil {
@@ -81,8 +81,11 @@ func openAPIV3Index(versions []groupVersion) document {
 }
 
 // slot returns the field of a path that holds a method's operation.
-func slot[T any](method string, get, post, put, patch, remove *T) *T {
-	return map[string]*T{http.MethodGet: get, http.MethodPost: post, http.MethodPut: put, http.MethodPatch: patch, http.MethodDelete: remove}[method]
+func slot[T any](method string, get, post, put, patch, remove, head, options *T) *T {
+	return map[string]*T{
+		http.MethodGet: get, http.MethodPost: post, http.MethodPut: put, http.MethodPatch: patch, http.MethodDelete: remove,
+		http.MethodHead: head, http.MethodOptions: options,
+	}[method]
 }
 
 func (o operation) v2() *spec.Operation {

@@ -80,21 +80,36 @@ func operationsOf(kind *kinds.Kind, s *schemas) []operation {
 		}
 	}
 	for _, sub := range subresourcesOf(kind) {
+		if sub.body == nil {
+			all = append(all, streamOperations(item+"/"+sub.name, sub)...)
+			continue
+		}
+		body := object
+		if sub.kind != kind.GroupVersionKind {
+			body = s.ofKind(sub.body, sub.kind)
+		}
 		for _, verb := range sub.verbs {
-			if sub.kind == kind.GroupVersionKind && sub.body != nil {
-				add(verb, item+"/"+sub.name, sub.kind, object)
-				continue
-			}
-			if sub.body != nil {
-				add(verb, item+"/"+sub.name, sub.kind, s.ofKind(sub.body, sub.kind))
-				continue
-			}
-			stream := add(verb, item+"/"+sub.name, sub.kind, spec.StringProperty())
-			stream.request, stream.consumes, stream.produces = nil, nil, []string{"*/*"}
-			stream.options = reflect.TypeFor[corev1.PodLogOptions]()
-			if sub.name == "exec" {
-				stream.action, stream.options = "connect", reflect.TypeFor[corev1.PodExecOptions]()
-			}
+			add(verb, item+"/"+sub.name, sub.kind, body)
+		}
+	}
+	return all
+}
+
+func streamOperations(path string, sub subresource) (all []operation) {
+	action, paths, methods := "connect", []string{path}, []string{http.MethodGet, http.MethodPost}
+	switch sub.name {
+	case "log":
+		action, methods = "get", []string{http.MethodGet}
+	case "proxy":
+		paths = append(paths, path+"/{path}")
+		methods = append(methods, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodHead, http.MethodOptions)
+	}
+	for _, path := range paths {
+		for _, method := range methods {
+			all = append(all, operation{
+				method: method, path: path, action: action, kind: sub.kind,
+				options: reflect.TypeOf(sub.options).Elem(), produces: []string{"*/*"}, response: spec.StringProperty(),
+			})
 		}
 	}
 	return all
@@ -140,6 +155,9 @@ func (o operation) parameters() []parameter {
 		if strings.Contains(o.path, "{"+name+"}") {
 			all = append(all, parameter{name, "path", "string", "The object's " + name + "."})
 		}
+	}
+	if strings.HasSuffix(o.path, "{path}") {
+		all = append(all, parameter{"path", "path", "string", "What to ask the server behind the proxy for."})
 	}
 	all = append(all, queryOf(o.options)...)
 	if o.action == "deletecollection" {

@@ -1,11 +1,16 @@
 package discovery
 
 import (
+	"cmp"
+	"reflect"
 	"slices"
+	"strings"
 
 	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,29 +23,48 @@ type subresource struct {
 	name  string
 	verbs []string
 	kind  schema.GroupVersionKind
-	// body is what is sent and received, or nil for a stream of bytes.
-	body runtime.Object
+	// body is what is sent and received. A stream of bytes has none, and options for its query.
+	body, options runtime.Object
 }
+
+var (
+	sessionOptions = map[string]runtime.Object{
+		"attach": &corev1.PodAttachOptions{}, "exec": &corev1.PodExecOptions{}, "portforward": &corev1.PodPortForwardOptions{},
+	}
+	proxyOptions = map[string]runtime.Object{
+		"Node": &corev1.NodeProxyOptions{}, "Pod": &corev1.PodProxyOptions{}, "Service": &corev1.ServiceProxyOptions{},
+	}
+)
 
 func subresourcesOf(kind *kinds.Kind) []subresource {
 	var all []subresource
 	for _, name := range slices.Sorted(slices.Values(kind.Subresources)) {
-		s := subresource{name, []string{"get", "patch", "update"}, kind.GroupVersionKind, kind.New()}
+		s := subresource{name: name, verbs: []string{"get", "patch", "update"}, kind: kind.GroupVersionKind, body: kind.New()}
 		switch name {
 		case "scale":
 			s.kind, s.body = autoscalingv1.SchemeGroupVersion.WithKind("Scale"), &autoscalingv1.Scale{}
 		case "binding":
 			s.verbs, s.kind, s.body = []string{"create"}, corev1.SchemeGroupVersion.WithKind("Binding"), &corev1.Binding{}
+		case "eviction":
+			s.verbs, s.kind, s.body = []string{"create"}, policyv1.SchemeGroupVersion.WithKind("Eviction"), &policyv1.Eviction{}
+		case "token":
+			s.verbs, s.kind, s.body = []string{"create"}, authenticationv1.SchemeGroupVersion.WithKind("TokenRequest"), &authenticationv1.TokenRequest{}
 		case "finalize":
 			s.verbs = []string{"update"}
 		case "log":
-			s.verbs, s.body = []string{"get"}, nil
-		case "exec":
-			s.verbs, s.kind, s.body = []string{"create", "get"}, corev1.SchemeGroupVersion.WithKind("PodExecOptions"), nil
+			s.verbs, s.body, s.options = []string{"get"}, nil, &corev1.PodLogOptions{}
+		case "attach", "exec", "portforward":
+			s = connection(name, sessionOptions[name], "create", "get")
+		case "proxy":
+			s = connection(name, proxyOptions[kind.Kind], "create", "delete", "get", "patch", "update")
 		}
 		all = append(all, s)
 	}
 	return all
+}
+
+func connection(name string, options runtime.Object, verbs ...string) subresource {
+	return subresource{name: name, verbs: verbs, kind: corev1.SchemeGroupVersion.WithKind(reflect.TypeOf(options).Elem().Name()), options: options}
 }
 
 func verbsOf(kind *kinds.Kind) []string {
@@ -86,6 +110,9 @@ func (g group) legacy() metav1.APIGroup {
 
 func (gv groupVersion) legacy() metav1.APIResourceList {
 	list := metav1.APIResourceList{TypeMeta: typeMeta("APIResourceList"), GroupVersion: gv.String()}
+	if gv.extension != nil {
+		list.APIResources = gv.extension.Resources
+	}
 	for _, kind := range gv.kinds {
 		list.APIResources = append(list.APIResources, metav1.APIResource{
 			Name: kind.Plural, SingularName: kind.SingularName(), Namespaced: kind.Namespaced, Kind: kind.Kind,
@@ -124,21 +151,34 @@ func aggregated(groups []group) form {
 
 func (gv groupVersion) aggregated() apidiscoveryv2.APIVersionDiscovery {
 	version := apidiscoveryv2.APIVersionDiscovery{Version: gv.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent}
-	for _, kind := range gv.kinds {
-		resource := apidiscoveryv2.APIResourceDiscovery{
-			Resource: kind.Plural, SingularResource: kind.SingularName(), Scope: apidiscoveryv2.ScopeCluster,
-			ResponseKind: new(metav1.GroupVersionKind(kind.GroupVersionKind)),
-			Verbs:        verbsOf(kind), ShortNames: kind.ShortNames, Categories: kind.Categories,
-		}
-		if kind.Namespaced {
-			resource.Scope = apidiscoveryv2.ScopeNamespace
-		}
-		for _, s := range subresourcesOf(kind) {
-			resource.Subresources = append(resource.Subresources, apidiscoveryv2.APISubresourceDiscovery{
-				Subresource: s.name, ResponseKind: new(metav1.GroupVersionKind(s.kind)), Verbs: s.verbs,
+	if gv.extension != nil && gv.extension.Stale {
+		version.Freshness = apidiscoveryv2.DiscoveryFreshnessStale
+	}
+	places := map[string]int{}
+	for _, listed := range gv.legacy().APIResources {
+		name, sub, isSubresource := strings.Cut(listed.Name, "/")
+		// An extension may list a subresource before its resource, or without it.
+		if _, known := places[name]; !known {
+			places[name] = len(version.Resources)
+			version.Resources = append(version.Resources, apidiscoveryv2.APIResourceDiscovery{
+				Resource: name, Scope: scopeOf(listed), ResponseKind: &metav1.GroupVersionKind{}, Verbs: []string{},
 			})
 		}
-		version.Resources = append(version.Resources, resource)
+		resource := &version.Resources[places[name]]
+		kind := &metav1.GroupVersionKind{Group: cmp.Or(listed.Group, gv.Group), Version: cmp.Or(listed.Version, gv.Version), Kind: listed.Kind}
+		if isSubresource {
+			resource.Subresources = append(resource.Subresources, apidiscoveryv2.APISubresourceDiscovery{Subresource: sub, ResponseKind: kind, Verbs: listed.Verbs})
+			continue
+		}
+		resource.SingularResource, resource.Scope, resource.ResponseKind = listed.SingularName, scopeOf(listed), kind
+		resource.Verbs, resource.ShortNames, resource.Categories = listed.Verbs, listed.ShortNames, listed.Categories
 	}
 	return version
+}
+
+func scopeOf(resource metav1.APIResource) apidiscoveryv2.ResourceScope {
+	if resource.Namespaced {
+		return apidiscoveryv2.ScopeNamespace
+	}
+	return apidiscoveryv2.ScopeCluster
 }

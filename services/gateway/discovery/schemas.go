@@ -86,6 +86,7 @@ func (s *schemas) of(t reflect.Type) *spec.Schema {
 		// It is listed before it is filled in, because a type may contain itself.
 		s.definitions[name] = &spec.Schema{}
 		s.define(s.definitions[name], t)
+		annotate(s.definitions[name], name)
 	}
 	return s.reference(name)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -84,15 +83,10 @@ func (d *Dialer) proxy(w http.ResponseWriter, r *http.Request, route Route, visi
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return d.follow(ctx, route) },
 		// Nothing says who should have signed a pod's certificate, and no credential is sent to it.
-		TLSClientConfig:     TLSConfig(nil, true),
+		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: true},
 		TLSHandshakeTimeout: 10 * time.Second, DisableKeepAlives: true,
 	}
 	return Relay(w, r, &proxy.Transport{PathPrepend: visit.Prefix, RoundTripper: boundedPages{transport}}, target, nil)
-}
-
-// TLSConfig trusts some authorities, or the system's if that is nil, or else anybody.
-func TLSConfig(authorities *x509.CertPool, anybody bool) *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities, InsecureSkipVerify: anybody}
 }
 
 // boundedPages keeps a pod from filling the gateway's memory with an endless or a compressed page.

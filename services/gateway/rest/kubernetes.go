@@ -1,22 +1,27 @@
 package rest
 
 import (
+	"cmp"
 	"net/http"
 	"sync"
 
+	"wherry.dev/wherry/services/gateway/aggregation"
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/discovery"
+	"wherry.dev/wherry/services/gateway/reach"
 	"wherry.dev/wherry/services/gateway/streams"
 )
 
 // Beyond is what answers the requests that the store cannot.
 type Beyond struct {
-	Streams *streams.Hub
+	Streams    *streams.Hub
+	Dialer     *reach.Dialer
+	Aggregator *aggregation.Aggregator
 
 	cataloguing sync.Mutex
 	catalogued  *discovery.Catalog
-	// outdated is closed once the kinds have changed since catalogued was made.
-	outdated <-chan struct{}
+	// These are closed once what catalogued was made from has changed.
+	kindsChanged, extensionsChanged <-chan struct{}
 }
 
 // kubernetes serves the paths that depend on which kinds there are.
@@ -29,8 +34,11 @@ func (a *API) kubernetes(w http.ResponseWriter, r *http.Request, user auth.User)
 				return err
 			}
 		}
-		if err := a.Definitions.Refresh(r.Context()); err != nil {
+		if err := cmp.Or(a.Definitions.Refresh(r.Context()), a.Aggregator.Refresh(r.Context())); err != nil {
 			return err
+		}
+		if server := a.Aggregator.ServerOf(r); server != nil {
+			return a.handOver(w, r, user, server)
 		}
 	}
 	if !isResource {
@@ -44,19 +52,33 @@ func (a *API) kubernetes(w http.ResponseWriter, r *http.Request, user auth.User)
 	return c.serve()
 }
 
+func (a *API) handOver(w http.ResponseWriter, r *http.Request, user auth.User, server *aggregation.Server) error {
+	// Discovery is open to every user, as the gateway's own is.
+	if r.Method != http.MethodGet || !server.DescribedAt(r.URL.Path) {
+		if err := a.Authorizer.AuthorizeRequest(user, r); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := a.lasting(r)
+	defer cancel()
+	return server.Serve(w, r.WithContext(ctx), user)
+}
+
 func (a *API) describe(w http.ResponseWriter, r *http.Request) { a.catalog().ServeHTTP(w, r) }
 
 func (a *API) catalog() *discovery.Catalog {
 	a.cataloguing.Lock()
 	defer a.cataloguing.Unlock()
 	select {
-	case <-a.outdated:
+	case <-a.kindsChanged:
+		a.catalogued = nil
+	case <-a.extensionsChanged:
 		a.catalogued = nil
 	default:
 	}
 	if a.catalogued == nil {
-		a.outdated = a.Kinds.Changed()
-		a.catalogued = discovery.New(a.Kinds.All())
+		a.kindsChanged, a.extensionsChanged = a.Kinds.Changed(), a.Aggregator.Changed()
+		a.catalogued = discovery.New(a.Kinds.All(), a.Aggregator.Extensions()...)
 	}
 	return a.catalogued
 }

@@ -1,9 +1,18 @@
 package rest
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"wherry.dev/wherry/services/gateway/auth"
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/reach"
 )
 
 // stream returns what serves a subresource that is a stream of bytes, or nil for any other path.
@@ -14,6 +23,12 @@ func (c *call) stream() func() error {
 	case "exec":
 		// A WebSocket opens with GET, and runs a command all the same.
 		return func() error { return c.toPod("create", c.Streams.Exec) }
+	case "attach":
+		return func() error { return c.toPod("create", c.Streams.Attach) }
+	case "portforward":
+		return func() error { return c.toPod("create", c.Streams.PortForward) }
+	case "proxy":
+		return c.proxy
 	}
 	return nil
 }
@@ -25,6 +40,13 @@ func (c *call) toPod(verb string, serve func(http.ResponseWriter, *http.Request,
 	if err := c.authorize(verb); err != nil {
 		return err
 	}
+	return c.toStored(func(r *http.Request, object kinds.Object) error {
+		pod, _ := object.(*corev1.Pod)
+		return serve(c.w, r, pod)
+	})
+}
+
+func (c *call) toStored(serve func(*http.Request, kinds.Object) error) error {
 	if _, err := c.catchUp(""); err != nil {
 		return err
 	}
@@ -32,8 +54,38 @@ func (c *call) toPod(verb string, serve func(http.ResponseWriter, *http.Request,
 	if err != nil {
 		return err
 	}
-	pod, _ := object.(*corev1.Pod)
 	ctx, cancel := c.lasting(c.r)
 	defer cancel()
-	return serve(c.w, c.r.WithContext(ctx), pod)
+	return serve(c.r.WithContext(ctx), object)
+}
+
+// proxy serves .../[SCHEME:]NAME[:PORT]/proxy/PATH. As in Kubernetes, a role names all three parts.
+func (c *call) proxy() error {
+	if err := c.authorize(auth.VerbOf(c.r)); err != nil {
+		return err
+	}
+	whole := c.target.Name
+	scheme, name, port, valid := utilnet.SplitSchemeNamePort(whole)
+	if !valid {
+		return apierrors.NewBadRequest(fmt.Sprintf("%q must be NAME, NAME:PORT, http:NAME:PORT or https:NAME:PORT", whole))
+	}
+	c.target.Name = name
+	own := "/" + c.place.Resource + "/" + whole + "/proxy"
+	if c.place.Namespace != "" {
+		own = "/namespaces/" + c.place.Namespace + own
+	}
+	visit := reach.Visit{Scheme: scheme, Port: port, Prefix: "/api/v1" + own}
+	if !strings.HasPrefix(c.r.URL.Path, visit.Prefix) {
+		return errNoSuchPath
+	}
+	return c.toStored(func(r *http.Request, object kinds.Object) error {
+		switch object := object.(type) {
+		case *corev1.Pod:
+			return c.Dialer.ProxyPod(c.w, r, object, visit)
+		case *corev1.Service:
+			return c.Dialer.ProxyService(c.w, r, object, visit)
+		}
+		return failure(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf(
+			"node %s has no kubelet, and serves nothing over HTTP; use the log, exec and proxy subresources of its pods", name))
+	})
 }

@@ -2,23 +2,53 @@ package server
 
 import (
 	"context"
+	"path/filepath"
 
+	"google.golang.org/grpc"
+
+	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
+	"wherry.dev/wherry/services/gateway/aggregation"
+	"wherry.dev/wherry/services/gateway/reach"
 	"wherry.dev/wherry/services/gateway/rest"
+	"wherry.dev/wherry/services/gateway/rpc"
 	"wherry.dev/wherry/services/gateway/streams"
 	"wherry.dev/wherry/services/gateway/webhook"
+	"wherry.dev/wherry/services/internal/pki"
 )
 
 // outward is the parts by which a gateway reaches nodes, pods and other servers.
 type outward struct {
-	streams  *streams.Hub
-	webhooks *webhook.Caller
+	streams    *streams.Hub
+	dialer     *reach.Dialer
+	webhooks   *webhook.Caller
+	aggregator *aggregation.Aggregator
 }
 
 func (g *gateway) connectOutward() {
 	g.streams = streams.NewHub()
-	g.webhooks = &webhook.Caller{}
+	g.dialer = &reach.Dialer{Replica: g.pipeline.Replica, Agents: g.streams}
+	g.webhooks = &webhook.Caller{Dial: g.dialer.Dial}
+	g.aggregator = &aggregation.Aggregator{Pipeline: g.pipeline, Dialer: g.dialer}
 }
 
-func (g *gateway) lend(api *rest.API) { api.Streams = g.streams }
+// prepareOutward needs the namespace kube-system.
+func (g *gateway) prepareOutward(ctx context.Context) error {
+	authority, err := pki.ReadCredential(filepath.Join(g.Credentials, pki.CAFile))
+	if err != nil {
+		return err
+	}
+	if g.aggregator.Identity, err = aggregation.DeriveIdentity(pki.Pair{Cert: authority, Key: g.secrets.authorityKey}); err != nil {
+		return err
+	}
+	return g.aggregator.Ensure(ctx)
+}
 
-func (g *gateway) runOutward(ctx context.Context) { <-ctx.Done() }
+func (g *gateway) lend(api *rest.API) {
+	api.Streams, api.Dialer, api.Aggregator = g.streams, g.dialer, g.aggregator
+}
+
+func (g *gateway) registerOutward(services *grpc.Server) {
+	wherryv1.RegisterTokenServiceServer(services, &rpc.Tokens{Replica: g.pipeline.Replica, Issuer: g.tokens})
+}
+
+func (g *gateway) runOutward(ctx context.Context) { g.aggregator.Run(ctx) }

@@ -85,7 +85,7 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 	defer stopCore()
 	running.Go(func() { database.Run(core, g.committed) })
 	running.Go(func() { objects.Run(core) })
-	if err := cmp.Or(g.keeper.Ensure(ctx), g.definitions.Refresh(ctx)); err != nil {
+	if err := cmp.Or(g.keeper.Ensure(ctx), g.definitions.Refresh(ctx), g.prepareOutward(ctx)); err != nil {
 		return err
 	}
 	return g.serve(ctx, apiListener, rpcListener)
@@ -108,6 +108,7 @@ func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listen
 	group, ctx := errgroup.WithContext(ctx)
 	started := g.pipeline.Replica.Revision()
 	api, services := g.apiServer(ctx), g.rpcServer()
+	g.registerOutward(services)
 	group.Go(func() error {
 		if err := api.ServeTLS(apiListener, "", ""); !errors.Is(err, http.ErrServerClosed) {
 			return fmt.Errorf("serving HTTPS: %w", err)

@@ -171,7 +171,7 @@ func TestPruningDeletesOnlyWhatLeftTheSet(t *testing.T) {
 	g.Post("/apply?set=app&prune=true", "# the template rendered nothing").Want(400, "no object")
 	wantLines(t, g.Post("/apply?set=app&prune=true&dryRun", a), "configmap/a unchanged (dry run)", "configmap/b pruned (dry run)")
 	wantLines(t, g.Post("/apply?set=app&prune=true", a), "configmap/a unchanged", "configmap/b pruned")
-	if left := testbed.Decode[corev1.ConfigMapList](g.Get("/api/v1/configmaps")).Items; len(left) != 4 {
+	if left := testbed.Decode[corev1.ConfigMapList](g.Get("/api/v1/configmaps?fieldSelector=metadata.namespace!=kube-system")).Items; len(left) != 4 {
 		t.Errorf("%d ConfigMaps are left, want 4", len(left))
 	}
 

@@ -51,7 +51,7 @@ func TestConcurrentWritesThroughTwoGatewaysAreSeenOnceAndInOrder(t *testing.T) {
 	var fed []int64
 	followed := &cache.Cache{OnChange: func(_ *cache.State, changes []cache.Change) {
 		for _, change := range changes {
-			if change.Resource == cache.ConfigMaps.Resource {
+			if change.Resource == cache.ConfigMaps.Resource && change.Namespace == "default" {
 				fed = append(fed, change.Revision)
 			}
 		}
