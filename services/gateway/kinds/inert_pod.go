@@ -2,7 +2,6 @@ package kinds
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -63,7 +62,6 @@ var podGaps = []gap{
 	inContainer("env[].valueFrom.fileKeyRef", "The container is not started.", func(c container) bool {
 		return slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.ValueFrom != nil && v.ValueFrom.FileKeyRef != nil })
 	}),
-	inContainer("stdinOnce", "Standard input stays open.", func(c container) bool { return c.StdinOnce }),
 	inContainer("volumeDevices", notStarted, func(c container) bool { return len(c.VolumeDevices) > 0 }),
 	inContainer("volumeMounts[].mountPropagation", runsWithout, func(c container) bool {
 		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool {
@@ -82,7 +80,6 @@ var podGaps = []gap{
 	}),
 	inProjection("clusterTrustBundle", notStarted, func(p corev1.VolumeProjection) bool { return p.ClusterTrustBundle != nil }),
 	inProjection("podCertificate", notStarted, func(p corev1.VolumeProjection) bool { return p.PodCertificate != nil }),
-	inProjection("serviceAccountToken", runsWithout, func(p corev1.VolumeProjection) bool { return p.ServiceAccountToken != nil }),
 }
 
 func inPod(field, effect string, used func(*podSpec) bool) gap {
@@ -106,12 +103,9 @@ func inSecurity(field, effect string, used func(corev1.SecurityContext) bool) ga
 	}}
 }
 
-// inVolume passes over the token volume, which admission gives to pods that never asked for it.
 func inVolume(field, effect string, used func(volumeSource) bool) gap {
 	return inPod("volumes[]"+field, effect, func(s *podSpec) bool {
-		return slices.ContainsFunc(s.Volumes, func(v corev1.Volume) bool {
-			return !strings.HasPrefix(v.Name, "kube-api-access-") && used(v.VolumeSource)
-		})
+		return slices.ContainsFunc(s.Volumes, func(v corev1.Volume) bool { return used(v.VolumeSource) })
 	})
 }
 

@@ -13,10 +13,10 @@ type Spec struct {
 	WorkingDir    string
 	Stdin, TTY    bool
 	// StdinOnce closes the input when the first client to attach has ended its own.
-	StdinOnce bool
-	StopSignal    string
-	Grace         time.Duration
-	Mounts        []Mount
+	StdinOnce  bool
+	StopSignal string
+	Grace      time.Duration
+	Mounts     []Mount
 	// ShareProcesses joins the sandbox's process namespace.
 	ShareProcesses bool
 	Resources      Resources

@@ -2,6 +2,7 @@ package pods
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"net/netip"
@@ -48,6 +49,9 @@ type worker struct {
 	generation int64
 	// remount is when to write the volumes again, and zero while they are current.
 	remount time.Time
+	// tokens is nil until they have been asked for, and dropTokens ends their renewal.
+	tokens     map[recipe.TokenFile]string
+	dropTokens context.CancelFunc
 	// probes and lastWords are by container ID.
 	probes    map[string]context.CancelFunc
 	lastWords map[string]string
@@ -58,7 +62,7 @@ type worker struct {
 func newWorker(m *Manager, pod *corev1.Pod) *worker {
 	w := &worker{
 		Manager: m, id: recipe.ID(pod), log: slog.With("pod", pod.Namespace+"/"+pod.Name),
-		wake: newNudge(), inbox: make(chan func()), generation: -1, interrupt: func() {},
+		wake: newNudge(), inbox: make(chan func()), generation: -1, interrupt: func() {}, dropTokens: func() {},
 		seen:   plan.Observed{Memory: plan.NewMemory(pod.Status), Pod: pod, HostIP: m.Address},
 		probes: map[string]context.CancelFunc{}, lastWords: map[string]string{},
 	}
@@ -123,7 +127,7 @@ func (w *worker) step(ctx context.Context) (again time.Duration, done bool) {
 		}
 	}
 	now := time.Now()
-	w.mount(now)
+	w.mount(ctx, now)
 	w.followProbes(ctx)
 
 	next := plan.For(w.seen, now)
@@ -141,6 +145,7 @@ func (w *worker) step(ctx context.Context) (again time.Duration, done bool) {
 		w.addresses.Release(w.id.UID)
 	}
 	if next.Cleared {
+		w.seen.Mounted = false
 		if err := w.Files.Remove(w.id.UID); err != nil {
 			w.log.Warn("cannot remove the pod's files; the next sweep tries again", "error", err)
 		}
@@ -196,16 +201,23 @@ func (w *worker) readView(now time.Time) (revision int64) {
 }
 
 // mount writes the pod's volumes if they are due.
-func (w *worker) mount(now time.Time) {
-	if !w.seen.Deadline.IsZero() || w.seen.Refusal != "" || finished(w.seen.Pod) {
+func (w *worker) mount(ctx context.Context, now time.Time) {
+	// A pod that is stopping may need its token for as long as its grace lasts.
+	if !w.seen.Deadline.IsZero() && !w.seen.Mounted || w.seen.Refusal != "" || finished(w.seen.Pod) {
 		w.remount = time.Time{}
+		w.dropTokens()
 	}
 	if w.remount.IsZero() || now.Before(w.remount) {
 		return
 	}
-	failures := w.Files.Sync(w.seen.Pod, w.sources)
+	w.askForTokens(ctx)
+	sources := w.sources
+	sources.Tokens = w.tokens
+	failures := w.Files.Sync(w.seen.Pod, sources)
 	for _, err := range failures {
-		w.publisher.tell("", corev1.EventTypeWarning, "FailedMount", err.Error())
+		if !errors.Is(err, recipe.ErrNoToken) {
+			w.publisher.tell("", corev1.EventTypeWarning, "FailedMount", err.Error())
+		}
 	}
 	if w.remount = now.Add(mountRetry); len(failures) == 0 {
 		w.seen.Mounted, w.remount = true, time.Time{}

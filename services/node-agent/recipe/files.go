@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -57,8 +58,26 @@ func InMemory(volume corev1.Volume) bool {
 		slices.ContainsFunc(projected.Sources, func(s corev1.VolumeProjection) bool { return s.Secret != nil || s.ServiceAccountToken != nil })
 }
 
-// Content returns the files of a Written volume. A serviceAccountToken source yields none, because
-// the gateway issues no tokens.
+// TokenFile is where a pod wants a token of its ServiceAccount.
+type TokenFile struct{ Volume, Path string }
+
+// ErrNoToken says that a volume cannot be written until the gateway has issued its token.
+var ErrNoToken = errors.New("the token has not been issued yet")
+
+// TokenFiles returns all of a pod's.
+func TokenFiles(pod *corev1.Pod) (files []TokenFile) {
+	for _, volume := range pod.Spec.Volumes {
+		projected, _ := projection(volume)
+		for _, source := range projected.Sources {
+			if token := source.ServiceAccountToken; token != nil {
+				files = append(files, TokenFile{volume.Name, token.Path})
+			}
+		}
+	}
+	return files
+}
+
+// Content returns the files of a Written volume.
 func Content(pod *corev1.Pod, volume corev1.Volume, sources Sources) (Files, error) {
 	projected, _ := projection(volume)
 	c := content{Files{}, ptr.Deref(projected.DefaultMode, corev1.ProjectedVolumeSourceDefaultMode)}
@@ -76,6 +95,11 @@ func Content(pod *corev1.Pod, volume corev1.Volume, sources Sources) (Files, err
 			}
 		case source.DownwardAPI != nil:
 			err = c.addFields(pod, source.DownwardAPI.Items, sources.Allocatable)
+		case source.ServiceAccountToken != nil:
+			file := TokenFile{volume.Name, source.ServiceAccountToken.Path}
+			if c.add(file.Path, []byte(sources.Tokens[file]), nil); sources.Tokens[file] == "" {
+				err = ErrNoToken
+			}
 		}
 		if err != nil {
 			return nil, err

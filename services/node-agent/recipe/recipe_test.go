@@ -111,6 +111,8 @@ func TestLinks(t *testing.T) {
 }
 
 func TestContent(t *testing.T) {
+	sources := sources
+	sources.Tokens = map[TokenFile]string{{"v", "token"}: "issued"}
 	for volume, want := range map[string]string{
 		`configMap: {name: settings}`: `map[MODE:-rw-r--r-- "fast" blob:-rw-r--r-- "\x00"]`,
 		`secret: {secretName: keys, defaultMode: 256, items: [{key: KEY, path: a/b}]}`: `map[a/b:-r-------- "$(MODE)"]`,
@@ -119,7 +121,8 @@ func TestContent(t *testing.T) {
 		`configMap: {name: settings, items: [{key: none, path: a}]}`:                "configmap references non-existent config key: none",
 		`downwardAPI: {items: [{path: l, fieldRef: {fieldPath: metadata.labels}}]}`: `map[l:-rw-r--r-- "a=\"one\"\nb=\"\\\"2\\\"\""]`,
 		`projected: {sources: [{serviceAccountToken: {path: token}}, {configMap: {name: settings, items: [{key: MODE, path: ca.crt, mode: 448}]}},
-		  {downwardAPI: {items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]}}]}`: `map[ca.crt:-rwx------ "fast" namespace:-rw-r--r-- "shop"]`,
+		  {downwardAPI: {items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]}}]}`: `map[ca.crt:-rwx------ "fast" namespace:-rw-r--r-- "shop" token:-rw-r--r-- "issued"]`,
+		`projected: {sources: [{serviceAccountToken: {path: other}}]}`: ErrNoToken.Error(),
 	} {
 		pod := podWith(t, "volumes: [{name: v, "+strings.ReplaceAll(volume, "\t", "")+"}]")
 		files, err := Content(pod, pod.Spec.Volumes[0], sources)

@@ -17,6 +17,8 @@ import (
 type Sources struct {
 	ConfigMaps map[string]*corev1.ConfigMap
 	Secrets    map[string]*corev1.Secret
+	// Tokens come from the gateway, and not from the view.
+	Tokens map[TokenFile]string
 	// Allocatable is the node's, and stands in for the limits that a container does not set.
 	Allocatable corev1.ResourceList
 }

@@ -79,8 +79,6 @@ func reviewVolume(volume corev1.Volume, refused, ignored *findings) {
 	for _, source := range projected.Sources {
 		refused.when(source.ClusterTrustBundle != nil, "clusterTrustBundle (volume %q)", volume.Name)
 		refused.when(source.PodCertificate != nil, "podCertificate (volume %q)", volume.Name)
-		// Admission adds such a volume to pods that never asked for a token.
-		ignored.when(source.ServiceAccountToken != nil && !strings.HasPrefix(volume.Name, "kube-api-access-"), "serviceAccountToken (volume %q)", volume.Name)
 	}
 }
 
