@@ -4,7 +4,7 @@
 MAKEFLAGS += --no-print-directory
 export CGO_ENABLED := 0
 
-.PHONY: differential up down clean demo build test lint tools offline-images generate help compose FORCE
+.PHONY: differential up down clean demo build test test-long lint tools offline-images generate help compose FORCE
 
 up: compose ## Build the images and start the cluster; returns when it is usable
 	@scripts/up
@@ -24,6 +24,9 @@ build: compose ## Build every image, the anchor included, and start nothing
 
 test: compose bin/gotestsum bin/golangci-lint tools ## Run lint, unit, integration and e2e tests, on a cluster of their own
 	@scripts/test $(STAGES)
+
+test-long: compose bin/gotestsum bin/helm tools ## Run the e2e tests that take minutes, Helm and an operator among them
+	@scripts/test long
 
 differential: compose bin/etcd bin/kube-apiserver ## Compare Wherry's answers with kube-apiserver's; KIND=Pod runs one kind
 	@scripts/differential '$(KIND)'
@@ -66,10 +69,12 @@ KUBE := $(call pinned,kubectl,k8s.io/kubernetes)
 KUBE_FLAGS := $(foreach p,k8s.io/component-base/version k8s.io/client-go/pkg/version,\
 	-X $p.gitVersion=$(KUBE) -X $p.gitMajor=1 -X $p.gitMinor=$(word 2,$(subst ., ,$(KUBE))))
 COMPOSE := github.com/docker/compose/v5
+HELM := helm.sh/helm/v4
 
 $(eval $(call tool,kubectl,kubectl,k8s.io/kubernetes/cmd/kubectl,$(KUBE_FLAGS)))
 $(eval $(call tool,kube-apiserver,peer,k8s.io/kubernetes/cmd/kube-apiserver,$(KUBE_FLAGS)))
 $(eval $(call tool,etcd,peer,go.etcd.io/etcd/server/v3))
+$(eval $(call tool,helm,helm,$(HELM)/cmd/helm,-X $(HELM)/internal/version.version=$(call pinned,helm,$(HELM))))
 $(eval $(call tool,docker-compose,compose,$(COMPOSE)/cmd,-X $(COMPOSE)/internal.Version=$(call pinned,compose,$(COMPOSE))))
 $(eval $(call tool,nats-server,nats,github.com/nats-io/nats-server/v2))
 $(eval $(call tool,golangci-lint,lint,github.com/golangci/golangci-lint/v2/cmd/golangci-lint))

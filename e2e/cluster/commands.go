@@ -47,7 +47,7 @@ func (u *User) Command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience+time.Minute)
 	u.t.Cleanup(cancel)
 	command := exec.CommandContext(ctx, "kubectl", slices.Concat([]string{"--namespace", u.Namespace}, args)...)
-	command.Env = append(os.Environ(), "KUBECONFIG="+u.Kubeconfig(), "KUBECACHEDIR="+u.cache)
+	command.Env = slices.Concat(os.Environ(), []string{"KUBECONFIG=" + u.Kubeconfig(), "KUBECACHEDIR=" + u.cache}, u.Env)
 	return command
 }
 

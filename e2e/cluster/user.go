@@ -41,7 +41,9 @@ type User struct {
 	kubernetes.Interface
 	Namespace string
 	Config    *rest.Config
-	t         *testing.T
+	// Env has further variables for kubectl, as NAME=VALUE.
+	Env []string
+	t   *testing.T
 	// cache keeps what kubectl remembers out of the home folder.
 	cache string
 }

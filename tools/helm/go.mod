@@ -137,3 +137,6 @@ require (
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.2 // indirect
 	sigs.k8s.io/yaml v1.6.0 // indirect
 )
+
+// Helm asks for v0.7.1, with which much of client-go would be compiled again.
+replace github.com/google/gnostic-models => github.com/google/gnostic-models v0.7.0
