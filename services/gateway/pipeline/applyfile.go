@@ -23,8 +23,8 @@ var (
 	identity    = fieldpath.NewSet(
 		fieldpath.MakePathOrDie("apiVersion"), fieldpath.MakePathOrDie("kind"), fieldpath.MakePathOrDie("metadata"),
 		fieldpath.MakePathOrDie("metadata", "name"), fieldpath.MakePathOrDie("metadata", "namespace"), lastApplied[:2])
-	// fileLike are the kubectl commands that write a whole object or template, as a file does.
-	fileLike = []string{"kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "kubectl-rollout"}
+	// fileLike are the kubectl commands that write a whole object, as a file does.
+	fileLike = []string{"kubectl-client-side-apply", "kubectl-create", "kubectl-replace"}
 )
 
 // File is one object of a file, to be applied.
@@ -102,7 +102,7 @@ func takeOverFromKubectl(target Target, current kinds.Object, intent *unstructur
 		switch {
 		case isOwn(entry):
 			own, taken = entry, fields
-		case slices.Contains(fileLike, entry.Manager), entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "":
+		case slices.Contains(fileLike, entry.Manager), isUndo(entry, fields), entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "":
 			taken = taken.Union(fields.Difference(fieldpath.NewSet(restartedAt, restartedAt[:len(restartedAt)-1])))
 		}
 		owned = owned.Union(taken)
@@ -116,6 +116,11 @@ func takeOverFromKubectl(target Target, current kinds.Object, intent *unstructur
 	own.FieldsV1, err = encodeFields(owned)
 	current.SetManagedFields(append(entries, own))
 	return err
+}
+
+// isUndo recognizes `kubectl rollout undo`, which brings back an earlier file's template and names no manager.
+func isUndo(entry metav1.ManagedFieldsEntry, fields *fieldpath.Set) bool {
+	return entry.Manager == "kubectl" && entry.Subresource == "" && !fields.WithPrefix(restartedAt[0]).WithPrefix(restartedAt[1]).Empty()
 }
 
 func fieldsOf(target Target, intent *unstructured.Unstructured) (*fieldpath.Set, error) {

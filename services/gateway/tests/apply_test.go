@@ -117,10 +117,16 @@ func TestTheFileWinsOverKubectlAndNobodyElse(t *testing.T) {
 	g.Do("PATCH", path+"/scale", `{"spec":{"replicas":5}}`, mergePatch, "User-Agent: kubectl/v1.37").Want(200)
 	g.Do("PATCH", path+"?fieldManager=kubectl-client-side-apply", `{"spec":{"minReadySeconds":3}}`, mergePatch).Want(200)
 	g.Do("PATCH", path+"?fieldManager=kubectl-label", `{"metadata":{"labels":{"by":"hand"}}}`, mergePatch).Want(200)
+	g.Do("PATCH", path+"?fieldManager=kubectl-rollout", `{"spec":{"paused":true}}`, mergePatch).Want(200)
+	const undo = `{"spec":{"template":{"spec":{"hostname":"earlier"}}}}`
+	g.Do("PATCH", path, undo, mergePatch, "User-Agent: kubectl/v1.37").Want(200)
 	g.Post("/apply", web).Want(200)
 	got := testbed.Decode[appsv1.Deployment](g.Get(path))
 	if *got.Spec.Replicas != 2 || got.Spec.MinReadySeconds != 0 || got.Spec.Template.Spec.Containers[0].Args != nil || got.Labels["by"] != "hand" {
 		t.Errorf("the Deployment is %v", got)
+	}
+	if !got.Spec.Paused || got.Spec.Template.Spec.Hostname != "" {
+		t.Errorf("want a pause kept and what an undo brought back gone, got %v", got.Spec)
 	}
 	if record := got.Annotations[lastApplied]; !strings.Contains(record, `"image":"web:1"`) || strings.Contains(record, "args") {
 		t.Errorf("the last applied configuration is %s", record)
