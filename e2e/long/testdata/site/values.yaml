@@ -1,0 +1,5 @@
+image: ""
+port: 8080
+replicas: 1
+greeting: hello-
+banner: true
