@@ -7,15 +7,21 @@ import (
 	"context"
 	"path/filepath"
 
+	"wherry.dev/wherry/services/controller/cronjob"
+	"wherry.dev/wherry/services/controller/daemonset"
 	"wherry.dev/wherry/services/controller/deployment"
+	"wherry.dev/wherry/services/controller/disruption"
 	"wherry.dev/wherry/services/controller/endpoints"
 	"wherry.dev/wherry/services/controller/events"
 	"wherry.dev/wherry/services/controller/garbage"
+	"wherry.dev/wherry/services/controller/job"
 	"wherry.dev/wherry/services/controller/loadbalancer"
 	"wherry.dev/wherry/services/controller/namespace"
 	"wherry.dev/wherry/services/controller/node"
 	"wherry.dev/wherry/services/controller/protection"
 	"wherry.dev/wherry/services/controller/replicaset"
+	"wherry.dev/wherry/services/controller/roles"
+	"wherry.dev/wherry/services/controller/statefulset"
 	"wherry.dev/wherry/services/internal/feed"
 	"wherry.dev/wherry/services/internal/pki"
 	"wherry.dev/wherry/services/internal/reconcile"
@@ -36,6 +42,15 @@ func controllers(rootCA string) []reconcile.Controller {
 	return []reconcile.Controller{
 		deployment.Controller,
 		replicaset.Controller,
+		replicaset.Replication,
+		statefulset.Controller,
+		daemonset.Controller,
+		job.Controller,
+		job.Release,
+		job.Expiry,
+		cronjob.Controller,
+		disruption.Controller,
+		roles.Aggregation,
 		endpoints.Controller,
 		loadbalancer.Controller,
 		garbage.Collector,
@@ -48,5 +63,6 @@ func controllers(rootCA string) []reconcile.Controller {
 		node.Taints,
 		node.StrandedPods,
 		node.Heartbeats(),
+		node.Eviction(),
 	}
 }

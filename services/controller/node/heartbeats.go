@@ -25,7 +25,7 @@ var ownLease = cache.Leases.Ref(metav1.NamespaceSystem, reconcile.ControllerLeas
 
 // Heartbeats returns the controller that marks a silent node, and its pods, as not ready.
 func Heartbeats() reconcile.Controller {
-	m := &monitor{heard: map[string]time.Time{}}
+	m := newMonitor()
 	return reconcile.Controller{Name: "node-heartbeats", Observe: m.observe, Keys: m.keys, Plan: m.plan}
 }
 
@@ -34,9 +34,13 @@ func Heartbeats() reconcile.Controller {
 // agree with any node's.
 type monitor struct {
 	clock time.Time
+	// resumed is when the last outage ended.
+	resumed time.Time
 	// heard is what the clock showed at each node's last sign of life.
 	heard map[string]time.Time
 }
+
+func newMonitor() *monitor { return &monitor{heard: map[string]time.Time{}} }
 
 func (m *monitor) observe(c cache.Change) {
 	if before, after, ok := cache.Nodes.Sides(c); ok {
@@ -66,6 +70,7 @@ func posted(before, after *corev1.Node) bool {
 
 func (m *monitor) tick(now time.Time) {
 	if now.Sub(m.clock).Abs() > outage {
+		m.resumed = now
 		for name := range m.heard {
 			m.heard[name] = now
 		}

@@ -1,5 +1,6 @@
 // Package node looks after Nodes: it gives each a range of pod addresses, notices when one
-// falls silent, keeps its taints in step with its conditions, and clears up after a deleted one.
+// falls silent, keeps its taints in step with its conditions, evicts the pods that do not
+// tolerate them, and clears up after a deleted one.
 package node
 
 import (

@@ -25,11 +25,16 @@ func Reference(owner cache.Object) metav1.OwnerReference {
 // Claim returns the objects of a kind that owner controls. If some must first be adopted or
 // released, it returns the transaction that does so, and the caller should plan nothing else.
 func Claim[T cache.Object](s *cache.State, kind cache.Kind[T], owner cache.Object, selector labels.Selector) (owned []T, claims []client.Write) {
+	return ClaimIf(s, kind, owner, selector, func(T) bool { return true })
+}
+
+// ClaimIf is Claim for an owner whose dependents must also be eligible.
+func ClaimIf[T cache.Object](s *cache.State, kind cache.Kind[T], owner cache.Object, selector labels.Selector, eligible func(T) bool) (owned []T, claims []client.Write) {
 	leaving := owner.GetDeletionTimestamp() != nil
 	for _, object := range kind.OwnedBy(s, owner.GetUID()) {
 		switch {
 		case !metav1.IsControlledBy(object, owner) || object.GetNamespace() != owner.GetNamespace():
-		case selector.Matches(labels.Set(object.GetLabels())):
+		case selector.Matches(labels.Set(object.GetLabels())) && eligible(object):
 			owned = append(owned, object)
 		case !leaving:
 			claims = append(claims, SetOwners(cache.RefOf(object), object, Without(object, owner.GetUID())))
@@ -39,7 +44,7 @@ func Claim[T cache.Object](s *cache.State, kind cache.Kind[T], owner cache.Objec
 		return owned, nil
 	}
 	for _, object := range kind.Matching(s, owner.GetNamespace(), selector) {
-		if metav1.GetControllerOfNoCopy(object) == nil && object.GetDeletionTimestamp() == nil {
+		if metav1.GetControllerOfNoCopy(object) == nil && object.GetDeletionTimestamp() == nil && eligible(object) {
 			owners := append(Without(object, owner.GetUID()), Reference(owner))
 			claims = append(claims, SetOwners(cache.RefOf(object), object, owners))
 		}

@@ -3,6 +3,7 @@ package ownership
 import (
 	"crypto/sha256"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -28,10 +29,14 @@ func NewNamer(s *cache.State, owner cache.Object, resource string) *Namer {
 }
 
 // Next returns the generateName and an unused name for one more dependent.
-func (n *Namer) Next() (generateName, name string) {
-	generateName = n.owner.GetName() + "-"
+func (n *Namer) Next() (generateName, name string) { return n.NextWith("") }
+
+// NextWith is Next for a name in which infix follows the owner's, however long that is.
+func (n *Namer) NextWith(infix string) (generateName, name string) {
 	// A pod's name is its host name, so it must fit a DNS label.
-	prefix := generateName[:min(len(generateName), validation.DNS1123LabelMaxLength-suffixLength)]
+	stem := n.owner.GetName()
+	stem = strings.TrimRight(stem[:min(len(stem), validation.DNS1123LabelMaxLength-suffixLength-len(infix)-1)], ".")
+	generateName = stem + infix + "-"
 	for {
 		n.attempts++
 		sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", n.owner.GetUID(), n.state.Revision, n.attempts))
@@ -39,7 +44,7 @@ func (n *Namer) Next() (generateName, name string) {
 		for i := range suffix {
 			suffix[i] &= 0x7f // SafeEncodeString reads runes.
 		}
-		name = prefix + rand.SafeEncodeString(string(suffix))
+		name = generateName + rand.SafeEncodeString(string(suffix))
 		if !n.given[name] && n.state.Get(cache.Ref{Resource: n.resource, Namespace: n.owner.GetNamespace(), Name: name}) == nil {
 			n.given[name] = true
 			return generateName, name

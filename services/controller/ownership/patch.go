@@ -21,6 +21,12 @@ func SetOwners(ref cache.Ref, object metav1.Object, owners []metav1.OwnerReferen
 	return patch(ref, metadata{ResourceVersion: object.GetResourceVersion(), OwnerReferences: &owners})
 }
 
+// AddFinalizer puts a finalizer on an object of any kind, unless it has changed.
+func AddFinalizer(ref cache.Ref, object metav1.Object, finalizer string) client.Write {
+	all := append(slices.Clone(object.GetFinalizers()), finalizer)
+	return patch(ref, metadata{ResourceVersion: object.GetResourceVersion(), Finalizers: &all})
+}
+
 // RemoveFinalizer takes a finalizer off an object of any kind, unless it has changed.
 func RemoveFinalizer(ref cache.Ref, object metav1.Object, finalizer string) client.Write {
 	rest := slices.DeleteFunc(slices.Clone(object.GetFinalizers()), func(f string) bool { return f == finalizer })

@@ -1,4 +1,4 @@
-// Package pods answers the questions that several controllers ask about a pod.
+// Package pods is what several controllers ask about a pod, and do to one.
 package pods
 
 import (

@@ -1,14 +1,13 @@
-// Package replicaset keeps the number of a ReplicaSet's pods at what its spec asks for.
+// Package replicaset keeps the number of pods of a ReplicaSet, or of a ReplicationController, at
+// what its spec asks for.
 package replicaset
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"wherry.dev/wherry/services/controller/events"
@@ -18,12 +17,6 @@ import (
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/reconcile"
-)
-
-const (
-	source events.Source = "replicaset-controller"
-	// batch is the most pods that one plan creates or deletes. Their changes bring the next plan.
-	batch = 100
 )
 
 // Controller is the ReplicaSet controller.
@@ -41,23 +34,44 @@ func keys(s *cache.State, c cache.Change) []cache.Ref {
 
 func selectorOf(set *appsv1.ReplicaSet) labels.Selector { return ownership.Selector(set.Spec.Selector) }
 
-// plan writes the status only when it has nothing else to do, or has been refused. So
-// observedGeneration tells a Deployment that the counts are those after its last resize.
-func plan(s *cache.State, key cache.Ref, now time.Time) (plan reconcile.Plan) {
+func plan(s *cache.State, key cache.Ref, now time.Time) reconcile.Plan {
 	set, ok := cache.ReplicaSets.Get(s, key.Namespace, key.Name)
 	if !ok {
-		return plan
+		return reconcile.Plan{}
 	}
-	owned, claims := ownership.Claim(s, cache.Pods, set, selectorOf(set))
+	return replicate(s, subject{set, set, "replicaset-controller", func(status appsv1.ReplicaSetStatus) client.Write {
+		next := set.DeepCopy()
+		next.Status = status
+		return client.UpdateStatus(next)
+	}}, now)
+}
+
+// subject is a ReplicaSet or a ReplicationController.
+type subject struct {
+	// owner is the stored object, and set the same as a ReplicaSet.
+	owner       cache.Object
+	set         *appsv1.ReplicaSet
+	source      events.Source
+	writeStatus func(appsv1.ReplicaSetStatus) client.Write
+}
+
+// replicate writes the status only when it has nothing else to do, or has been refused. So
+// observedGeneration tells a Deployment that the counts are those after its last resize.
+func replicate(s *cache.State, subject subject, now time.Time) (plan reconcile.Plan) {
+	set := subject.set
+	owned, claims := ownership.Claim(s, cache.Pods, subject.owner, selectorOf(set))
 	if claims != nil {
 		plan.Do(claims...)
 		return plan
 	}
 	status, nextAvailable := count(set, owned, now)
+	if subject.owner != cache.Object(set) {
+		status.TerminatingReplicas = nil // A ReplicationController has no such field.
+	}
 	if nextAvailable > 0 {
 		plan.LookAgainIn(nextAvailable)
 	}
-	report := report{set, status, now}
+	report := report{subject, status, now}
 
 	active := slices.DeleteFunc(owned, func(pod *corev1.Pod) bool { return !pods.Active(pod) })
 	missing := int(*set.Spec.Replicas) - len(active)
@@ -66,7 +80,7 @@ func plan(s *cache.State, key cache.Ref, now time.Time) (plan reconcile.Plan) {
 		return plan
 	}
 	// After a refusal, one pod finds out whether the obstacle has gone.
-	limit := batch
+	limit := pods.Batch
 	if report.failing() {
 		limit = 1
 	}
@@ -82,22 +96,12 @@ func plan(s *cache.State, key cache.Ref, now time.Time) (plan reconcile.Plan) {
 }
 
 func creations(s *cache.State, report report, n int) []reconcile.Step {
-	set := report.set
-	namer := ownership.NewNamer(s, set, cache.Pods.Resource)
+	namer := ownership.NewNamer(s, report.owner, cache.Pods.Resource)
 	steps := make([]reconcile.Step, n)
 	for i := range steps {
-		template := set.Spec.Template.DeepCopy()
-		pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-			Namespace: set.Namespace, Labels: template.Labels, Annotations: template.Annotations, Finalizers: template.Finalizers,
-			OwnerReferences: []metav1.OwnerReference{ownership.Reference(set)},
-		}}
+		pod := pods.New(report.owner, &report.set.Spec.Template)
 		pod.GenerateName, pod.Name = namer.Next()
-		steps[i].Writes = []client.Write{client.Create(pod), source.Normal(set, "SuccessfulCreate", "Created pod: %s", pod.Name)}
-		steps[i].Refused = func(refusal error) []client.Write {
-			// Each attempt has another name. Without it they are one Event that counts up.
-			why := strings.ReplaceAll(refusal.Error(), pod.Name, pod.GenerateName)
-			return append(report.failure("FailedCreate", why), source.Warning(set, "FailedCreate", "Error creating: %s", why))
-		}
+		steps[i] = pods.Create(report.source, report.owner, pod, func(why string) []client.Write { return report.failure(pods.FailedCreate, why) })
 	}
 	return steps
 }
@@ -105,9 +109,10 @@ func creations(s *cache.State, report report, n int) []reconcile.Step {
 func deletions(report report, surplus []*corev1.Pod) []reconcile.Step {
 	steps := make([]reconcile.Step, len(surplus))
 	for i, pod := range surplus {
-		steps[i].Writes = []client.Write{ownership.Delete(pod), source.Normal(report.set, "SuccessfulDelete", "Deleted pod: %s", pod.Name)}
+		steps[i] = pods.Delete(report.source, report.owner, pod)
+		tell := steps[i].Refused
 		steps[i].Refused = func(refusal error) []client.Write {
-			return append(report.failure("FailedDelete", refusal.Error()), source.Warning(report.set, "FailedDelete", "Error deleting: %v", refusal))
+			return append(report.failure("FailedDelete", refusal.Error()), tell(refusal)...)
 		}
 	}
 	return steps

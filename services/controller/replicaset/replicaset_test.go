@@ -43,13 +43,13 @@ func scale(w *plantest.World, set *appsv1.ReplicaSet, replicas int32) {
 }
 
 func TestEachPodIsCreatedOnceAndAnnounced(t *testing.T) {
-	w, set := settled(t, 2*batch+1)
+	w, set := settled(t, 2*pods.Batch+1)
 	var want []string
 	for _, pod := range activePods(w, set) {
 		want = append(want, "SuccessfulCreate: Created pod: "+pod.Name)
 	}
 	plantest.Expect(t, "the Events", slices.Sorted(slices.Values(w.Events())), want...)
-	if status := plantest.Current(w, set).Status; len(want) != 2*batch+1 || status.Replicas != 2*batch+1 {
+	if status := plantest.Current(w, set).Status; len(want) != 2*pods.Batch+1 || status.Replicas != 2*pods.Batch+1 {
 		t.Errorf("there are %d pods, and the status is %v", len(want), status)
 	}
 }
@@ -190,4 +190,28 @@ func TestSetsWithOneSelectorEachGetTheirReplicas(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAReplicationControllerIsKeptAlike(t *testing.T) {
+	w := plantest.New(t, Replication)
+	rc := plantest.Put(w, &corev1.ReplicationController{ObjectMeta: plantest.Meta("web"), Spec: corev1.ReplicationControllerSpec{
+		Replicas: new(int32(3)), Selector: plantest.Labels("app=web"), Template: new(plantest.Template("v1")),
+	}})
+	w.Run(plantest.Put(w, &corev1.Pod{ObjectMeta: plantest.Meta("orphan", "app=web")}), true)
+	w.Admit = func(write client.Write) error {
+		if strings.HasPrefix(write.String(), "create pods") {
+			return errors.ErrUnsupported
+		}
+		return nil
+	}
+	if w.Settle(); plantest.Current(w, rc).Status.Conditions[0].Type != corev1.ReplicationControllerReplicaFailure {
+		t.Errorf("the status is %v", plantest.Current(w, rc).Status)
+	}
+	w.Admit = nil
+	w.Pass(time.Second)
+	owned := cache.Pods.OwnedBy(w.State, rc.UID)
+	if status := plantest.Current(w, rc).Status; len(owned) != 3 || owned[0].OwnerReferences[0].Kind != "ReplicationController" ||
+		status.Replicas != 3 || status.ReadyReplicas != 1 || len(status.Conditions) > 0 {
+		t.Errorf("it has %d pods, and the status is %v", len(owned), status)
+	}
 }

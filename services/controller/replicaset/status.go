@@ -53,7 +53,7 @@ func isFailure(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.Repl
 
 // report is a set's next status, short of whether its writes are refused.
 type report struct {
-	set    *appsv1.ReplicaSet
+	subject
 	status appsv1.ReplicaSetStatus
 	now    time.Time
 }
@@ -64,16 +64,14 @@ func (r report) success() []client.Write {
 	if equality.Semantic.DeepEqual(r.status, r.set.Status) {
 		return nil
 	}
-	next := r.set.DeepCopy()
-	next.Status = r.status
-	return []client.Write{client.UpdateStatus(next)}
+	return []client.Write{r.writeStatus(r.status)}
 }
 
 // recovery drops the ReplicaFailure condition and leaves the counts for a later plan.
 func (r report) recovery() client.Write {
-	next := r.set.DeepCopy()
-	next.Status.Conditions = r.status.Conditions
-	return client.UpdateStatus(next)
+	status := r.set.Status
+	status.Conditions = r.status.Conditions
+	return r.writeStatus(status)
 }
 
 func (r report) failure(reason, message string) []client.Write {

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 )
 
 // gap is a kind, or a field of one, that Wherry stores and does not act on.
@@ -21,7 +21,6 @@ type gap struct {
 
 // The effects that several gaps share.
 const (
-	noPods         = "No pods are started for it."
 	noVolumes      = "No persistent volume is made, bound or mounted."
 	noDevices      = "No devices are allocated."
 	noAdmission    = "No request is checked or changed by it."
@@ -34,9 +33,7 @@ const (
 
 // gaps is all that has no effect. docs/compatibility.md has the same table, and a test compares them.
 var gaps = slices.Concat(
-	wholeKinds(noPods, "StatefulSet", "DaemonSet", "Job", "CronJob", "ReplicationController"),
 	wholeKinds("No workload is scaled by it.", "HorizontalPodAutoscaler"),
-	wholeKinds("It protects no pod.", "PodDisruptionBudget"),
 	wholeKinds("No pod is evicted to make room for one of a higher priority.", "PriorityClass"),
 	wholeKinds("A pod that names it is not started.", "RuntimeClass"),
 	wholeKinds("It is not enforced.", "LimitRange", "ResourceQuota", "NetworkPolicy"),
@@ -70,17 +67,11 @@ var gaps = slices.Concat(
 		{"Secret", "type", "No token is written into a service account's Secret.", func(o Object) bool {
 			return o.(*corev1.Secret).Type == corev1.SecretTypeServiceAccountToken
 		}},
-		{"ClusterRole", "aggregationRule", "The roles that it selects count, but are not copied into its rules.", func(o Object) bool {
-			return o.(*rbacv1.ClusterRole).AggregationRule != nil
-		}},
 		{"Namespace", "metadata.labels", "A pod-security.kubernetes.io label is not enforced.", func(o Object) bool {
 			return slices.ContainsFunc([]string{"enforce", "warn", "audit"}, func(mode string) bool {
 				level := o.GetLabels()["pod-security.kubernetes.io/"+mode]
 				return level != "" && level != "privileged"
 			})
-		}},
-		{"Node", "spec.taints[].effect", "NoExecute keeps new pods away, and evicts none.", func(o Object) bool {
-			return slices.ContainsFunc(o.(*corev1.Node).Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })
 		}},
 	},
 	podGaps,
@@ -112,18 +103,34 @@ func gapWarnings(kind string, object Object) []string {
 			warnings = append(warnings, fmt.Sprintf("%s: Wherry does not support this. %s", g.field, g.effect))
 		}
 	}
-	// The other workloads start no pods, so nothing more need be said of their templates.
-	var template *corev1.PodTemplateSpec
-	switch workload := object.(type) {
-	case *appsv1.Deployment:
-		template = &workload.Spec.Template
-	case *appsv1.ReplicaSet:
-		template = &workload.Spec.Template
-	default:
+	template, path := templateOf(object)
+	if template == nil {
 		return warnings
 	}
 	for _, warning := range gapWarnings("Pod", &corev1.Pod{Spec: template.Spec}) {
-		warnings = append(warnings, "spec.template."+warning)
+		warnings = append(warnings, path+warning)
 	}
 	return warnings
+}
+
+// templateOf returns a workload's pod template and the path to it, or nil.
+func templateOf(object Object) (*corev1.PodTemplateSpec, string) {
+	const path = "spec.template."
+	switch workload := object.(type) {
+	case *appsv1.Deployment:
+		return &workload.Spec.Template, path
+	case *appsv1.ReplicaSet:
+		return &workload.Spec.Template, path
+	case *appsv1.StatefulSet:
+		return &workload.Spec.Template, path
+	case *appsv1.DaemonSet:
+		return &workload.Spec.Template, path
+	case *corev1.ReplicationController:
+		return workload.Spec.Template, path
+	case *batchv1.Job:
+		return &workload.Spec.Template, path
+	case *batchv1.CronJob:
+		return &workload.Spec.JobTemplate.Spec.Template, "spec.jobTemplate." + path
+	}
+	return nil, ""
 }

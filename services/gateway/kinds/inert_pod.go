@@ -25,12 +25,6 @@ var podGaps = []gap{
 	inPod("os", "Only a Linux pod is started.", func(s *podSpec) bool { return s.OS != nil && s.OS.Name != corev1.Linux }),
 	inPod("ephemeralContainers", runsWithout, func(s *podSpec) bool { return len(s.EphemeralContainers) > 0 }),
 	inPod("resources.limits", runsWithout, func(s *podSpec) bool { return s.Resources != nil && len(s.Resources.Limits) > 0 }),
-	inPod("tolerations[].tolerationSeconds", "A taint evicts no pod.", func(s *podSpec) bool {
-		return slices.ContainsFunc(s.Tolerations, func(t corev1.Toleration) bool {
-			// Admission gives every pod those two.
-			return t.TolerationSeconds != nil && t.Key != corev1.TaintNodeNotReady && t.Key != corev1.TaintNodeUnreachable
-		})
-	}),
 	inPod("securityContext.supplementalGroupsPolicy", "The image's groups are kept.", func(s *podSpec) bool {
 		return s.SecurityContext != nil && is(s.SecurityContext.SupplementalGroupsPolicy, corev1.SupplementalGroupsPolicyStrict)
 	}),

@@ -1,12 +1,10 @@
 package pipeline
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -32,19 +30,6 @@ func (tx *Tx) DeleteOneOfMany(target Target, options metav1.DeleteOptions) (Resu
 		return Result{}, err
 	}
 	return tx.admitAndDelete(target, options)
-}
-
-// Evict is Delete for a caller who has asked through a pod's eviction subresource.
-func (tx *Tx) Evict(target Target, eviction *policyv1.Eviction) (Result, error) {
-	if err := cmp.Or(tx.authorize("create", target), settleIdentity(target, eviction)); err != nil {
-		return Result{}, err
-	}
-	eviction = eviction.DeepCopy()
-	if err := tx.admit(Writing(target, eviction, nil)); err != nil {
-		return Result{}, err
-	}
-	target.Subresource = ""
-	return tx.delete(target, ptr.Deref(eviction.DeleteOptions, metav1.DeleteOptions{}), func(kinds.Object) error { return nil })
 }
 
 func (tx *Tx) admitAndDelete(target Target, options metav1.DeleteOptions) (Result, error) {

@@ -34,7 +34,7 @@ func (m *Monitor) AwaitUsable(ctx context.Context, cluster Cluster) ([]Problem, 
 				return nil, err
 			}
 			if !leading {
-				problems = append(problems, Problem{kinds.Lease.Ref(lease), "NoLeader", "nobody holds it"})
+				problems = append(problems, Problem{Object: kinds.Lease.Ref(lease), Reason: "NoLeader", Message: "nobody holds it"})
 			}
 		}
 		for _, name := range cluster.Nodes {
@@ -43,9 +43,9 @@ func (m *Monitor) AwaitUsable(ctx context.Context, cluster Cluster) ([]Problem, 
 			case err != nil:
 				return nil, err
 			case node == nil || !cluster.Connected(name) || !m.reached(pki.Agent(name), 1):
-				problems = append(problems, Problem{kinds.Node.Ref(name), "NoAgent", "its agent has not reported"})
+				problems = append(problems, Problem{Object: kinds.Node.Ref(name), Reason: "NoAgent", Message: "its agent has not reported"})
 			case !nodeReady(node):
-				problems = append(problems, Problem{kinds.Node.Ref(name), "NotReady", "it is not Ready"})
+				problems = append(problems, Problem{Object: kinds.Node.Ref(name), Reason: "NotReady", Message: "it is not Ready"})
 			}
 		}
 		account := Subject{kinds.ServiceAccount, metav1.NamespaceDefault, "default"}

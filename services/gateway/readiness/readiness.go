@@ -27,6 +27,8 @@ type Problem struct {
 	Object  string `json:"object"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	// final says that waiting will not help.
+	final bool
 }
 
 // Monitor is safe for concurrent use.
@@ -67,14 +69,14 @@ func (m *Monitor) reached(identity pki.Subject, revision int64) bool {
 type check func(context.Context) ([]Problem, error)
 
 // until repeats a check whenever its answer may have changed. It returns no problems, or those that
-// there still were when ctx ended.
+// there still were when ctx ended or one of them was final.
 func (m *Monitor) until(ctx context.Context, look check) ([]Problem, error) {
 	for {
 		advanced, reported := m.replica.Advanced(), m.reported.Next()
 		last := ctx.Err() != nil
 		// A deadline that passes during the last look must not spoil it.
 		problems, err := look(context.WithoutCancel(ctx))
-		if err != nil || len(problems) == 0 || last {
+		if err != nil || len(problems) == 0 || last || slices.ContainsFunc(problems, func(p Problem) bool { return p.final }) {
 			return problems, err
 		}
 		select {
@@ -106,8 +108,8 @@ func (m *Monitor) laggingProxies(ctx context.Context, revision int64) (problems 
 	for _, node := range nodes {
 		if nodeReady(node) && !m.reached(pki.Proxy(node.Name), revision) {
 			problems = append(problems, Problem{
-				kinds.Node.Ref(node.Name), "ProxyBehind",
-				fmt.Sprintf("its proxy has not reported the endpoints of revision %d; see that it is running", revision),
+				Object: kinds.Node.Ref(node.Name), Reason: "ProxyBehind",
+				Message: fmt.Sprintf("its proxy has not reported the endpoints of revision %d; see that it is running", revision),
 			})
 		}
 	}

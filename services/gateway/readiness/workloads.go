@@ -30,6 +30,10 @@ type workload struct {
 	idle bool
 	// waiting says what it lacks, and is empty once it is ready.
 	waiting string
+	// refusal says why its pods cannot be created, where it has no ReplicaSet to say so.
+	refusal string
+	// failure is the reason, if there is one, for which it will never be ready.
+	failure string
 }
 
 func workloadOf(subject Subject, object kinds.Object) (workload, bool) {
@@ -41,20 +45,13 @@ func workloadOf(subject Subject, object kinds.Object) (workload, bool) {
 		s := o.Status
 		return rollout{o.Generation, s.ObservedGeneration, ptr.Deref(o.Spec.Replicas, 0), s.Replicas, s.Replicas, s.AvailableReplicas}.of(subject, &o.Spec.Template), true
 	case *corev1.ReplicationController:
-		s := o.Status
-		return rollout{o.Generation, s.ObservedGeneration, ptr.Deref(o.Spec.Replicas, 0), s.Replicas, s.Replicas, s.AvailableReplicas}.of(subject, o.Spec.Template), true
+		return replicationOf(subject, o), true
 	case *appsv1.StatefulSet:
-		s := o.Status
-		return rollout{o.Generation, s.ObservedGeneration, ptr.Deref(o.Spec.Replicas, 0), s.Replicas, s.UpdatedReplicas, s.AvailableReplicas}.of(subject, &o.Spec.Template), true
+		return statefulSetOf(subject, o), true
 	case *appsv1.DaemonSet:
-		s := o.Status
-		return rollout{o.Generation, s.ObservedGeneration, s.DesiredNumberScheduled, s.CurrentNumberScheduled, s.UpdatedNumberScheduled, s.NumberAvailable}.of(subject, &o.Spec.Template), true
+		return daemonSetOf(subject, o), true
 	case *batchv1.Job:
-		w := workload{Subject: subject, podLabels: o.Spec.Template.Labels, idle: true}
-		if o.Status.CompletionTime == nil {
-			w.waiting = "it has not completed"
-		}
-		return w, true
+		return jobOf(subject, o), true
 	case *apiextensionsv1.CustomResourceDefinition:
 		w := workload{Subject: subject}
 		if c := apihelpers.FindCRDCondition(o, apiextensionsv1.NamesAccepted); c == nil {
@@ -102,6 +99,9 @@ func podReady(pod *corev1.Pod) bool {
 
 // explain returns why a workload's pods could not be made, or are not ready.
 func (m *Monitor) explain(ctx context.Context, w workload) (problems []Problem, err error) {
+	if w.refusal != "" {
+		problems = append(problems, w.problem("FailedCreate", w.refusal))
+	}
 	selection := replica.Selection{Kind: kinds.ReplicaSet, Namespace: w.Namespace, Labels: labels.SelectorFromValidatedSet(w.podLabels)}
 	sets, err := replica.Select[*appsv1.ReplicaSet](ctx, m.replica, selection)
 	if err != nil {
@@ -110,7 +110,7 @@ func (m *Monitor) explain(ctx context.Context, w workload) (problems []Problem, 
 	for _, set := range sets {
 		for _, c := range set.Status.Conditions {
 			if c.Type == appsv1.ReplicaSetReplicaFailure && w.Kind != kinds.Pod {
-				problems = append(problems, Problem{kinds.ReplicaSet.Ref(set.Name), c.Reason, c.Message})
+				problems = append(problems, Problem{Object: kinds.ReplicaSet.Ref(set.Name), Reason: c.Reason, Message: c.Message})
 			}
 		}
 	}
@@ -118,11 +118,11 @@ func (m *Monitor) explain(ctx context.Context, w workload) (problems []Problem, 
 	pods, err := replica.Select[*corev1.Pod](ctx, m.replica, selection)
 	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
 		foreign := w.Kind == kinds.Pod && pod.Name != w.Name || w.Kind != kinds.Pod && metav1.GetControllerOf(pod) == nil
-		return foreign || podReady(pod) || pod.DeletionTimestamp != nil
+		return foreign || podReady(pod) || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded
 	})
 	for _, pod := range pods[:min(len(pods), podsExplained)] {
 		reason, message := whyNotReady(pod)
-		problems = append(problems, Problem{kinds.Pod.Ref(pod.Name), reason, message})
+		problems = append(problems, Problem{Object: kinds.Pod.Ref(pod.Name), Reason: reason, Message: message})
 	}
 	return problems, err
 }

@@ -63,13 +63,16 @@ func userRoles() (all []fixture) {
 		name, above string
 		rules       []rbacv1.PolicyRule
 	}{{"view", "edit", view}, {"edit", "admin", edit}, {"admin", "", admin}} {
-		made := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: role.name}, Rules: role.rules, AggregationRule: &rbacv1.AggregationRule{
+		made := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: role.name}, AggregationRule: &rbacv1.AggregationRule{
 			ClusterRoleSelectors: []metav1.LabelSelector{{MatchLabels: map[string]string{aggregate + role.name: "true"}}},
 		}}
 		if role.above != "" {
 			made.Labels = map[string]string{aggregate + role.above: "true"}
 		}
-		all = append(all, fixture{kinds.ClusterRole, made})
+		// The controller replaces an aggregating role's rules, so its own must come from another.
+		all = append(all, fixture{kinds.ClusterRole, made}, fixture{kinds.ClusterRole, &rbacv1.ClusterRole{Rules: role.rules, ObjectMeta: metav1.ObjectMeta{
+			Name: "system:aggregate-to-" + role.name, Labels: map[string]string{aggregate + role.name: "true"},
+		}}})
 	}
 	return all
 }

@@ -53,3 +53,9 @@ func (p *Plan) LookAgainIn(d time.Duration) {
 		p.Again = d
 	}
 }
+
+// Seconds converts a number from a spec. It stops at a century, short of overflowing a time.
+func Seconds(n int64) time.Duration {
+	const century = 100 * 365 * 24 * 3600
+	return time.Duration(max(-century, min(n, century))) * time.Second
+}

@@ -45,6 +45,11 @@ func newLoop(controller Controller, objects *cache.Cache, gateway *client.Client
 }
 
 func (l *loop) notice(s *cache.State, change cache.Change) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			slog.Error("finding the keys of a change failed", "controller", l.Name, "object", change.Ref, "panic", reason, "stack", string(debug.Stack()))
+		}
+	}()
 	for _, key := range l.Keys(s, change) {
 		l.blame(key, change.Stamp)
 		l.queue.Add(key)

@@ -43,6 +43,34 @@ func (w *World) Run(pod *corev1.Pod, ready bool) *corev1.Pod {
 	})
 }
 
+// Exit reports that a pod's container has ended with a code, which ends the pod. As an agent does,
+// it then confirms the deletion of one that is terminating.
+func (w *World) Exit(pod *corev1.Pod, code int32) {
+	Edit(w, pod, func(pod *corev1.Pod) {
+		if pod.Status.Phase = corev1.PodFailed; code == 0 {
+			pod.Status.Phase = corev1.PodSucceeded
+		}
+		pod.Status.Conditions = slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{
+			Terminated: &corev1.ContainerStateTerminated{ExitCode: code, FinishedAt: metav1.NewTime(w.Now)},
+		}}}
+		if pod.DeletionTimestamp != nil {
+			pod.DeletionGracePeriodSeconds = new(int64)
+		}
+	})
+}
+
+// Template is that of pods with the label app=web and one container, "app".
+func Template(image string) corev1.PodTemplateSpec {
+	return corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: Labels("app=web")},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: image}}},
+	}
+}
+
+// Selector selects the pods of Template.
+func Selector() *metav1.LabelSelector { return &metav1.LabelSelector{MatchLabels: Labels("app=web")} }
+
 // Expect fails the test unless got is exactly these lines.
 func Expect(t *testing.T, what string, got []string, want ...string) {
 	t.Helper()

@@ -54,35 +54,42 @@ func (w *World) Delete(ref cache.Ref, policy metav1.DeletionPropagation) {
 // Remove takes an object away, whatever holds it.
 func (w *World) Remove(ref cache.Ref) { w.store(ref, nil, w.State.Revision+1) }
 
-// commit makes all of a transaction's writes or none.
+// commit makes all of a transaction's writes or none. Each sees those before it.
 func (w *World) commit(writes []client.Write) error {
-	results := make([]cache.Object, len(writes))
-	for i, write := range writes {
+	staged := map[cache.Ref]cache.Object{}
+	for _, write := range writes {
+		old, again := staged[write.Ref]
+		if !again {
+			old = w.State.Get(write.Ref)
+		}
 		var err error
 		if w.Admit != nil {
 			err = w.Admit(write)
 		}
 		if err == nil && write.Verb != wherryv1.Verb_VERB_RECORD {
-			results[i], err = w.result(write)
+			staged[write.Ref], err = w.result(write, old)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	for i, write := range writes {
+	for _, write := range writes {
 		if event, ok := write.Object.(*corev1.Event); ok && write.Verb == wherryv1.Verb_VERB_RECORD {
 			w.events = append(w.events, event.Reason+": "+event.Message)
-		} else {
-			w.writes = append(w.writes, write)
-			w.store(write.Ref, results[i], write.Cause.Origin)
+			continue
+		}
+		w.writes = append(w.writes, write)
+		if result, ok := staged[write.Ref]; ok {
+			delete(staged, write.Ref)
+			w.store(write.Ref, result, write.Cause.Origin)
 		}
 	}
 	return nil
 }
 
 // result returns what a write makes of its object.
-func (w *World) result(write client.Write) (cache.Object, error) {
-	resource, old := schema.ParseGroupResource(write.Resource), w.State.Get(write.Ref)
+func (w *World) result(write client.Write, old cache.Object) (cache.Object, error) {
+	resource := schema.ParseGroupResource(write.Resource)
 	switch creates := write.Verb == wherryv1.Verb_VERB_CREATE && write.Subresource == ""; {
 	case creates && old == nil:
 		return write.Object, nil
@@ -131,7 +138,7 @@ func (w *World) result(write client.Write) (cache.Object, error) {
 func (w *World) deleted(object cache.Object, options metav1.DeleteOptions) cache.Object {
 	next := w.clone(object)
 	var grace int64
-	if pod, ok := next.(*corev1.Pod); ok && pod.Spec.NodeName != "" {
+	if pod, ok := next.(*corev1.Pod); ok && pod.Spec.NodeName != "" && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
 		grace = ptr.Deref(options.GracePeriodSeconds, 30)
 	}
 	next.SetDeletionGracePeriodSeconds(&grace)
