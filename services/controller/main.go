@@ -19,6 +19,7 @@ import (
 	"wherry.dev/wherry/services/controller/namespace"
 	"wherry.dev/wherry/services/controller/node"
 	"wherry.dev/wherry/services/controller/protection"
+	"wherry.dev/wherry/services/controller/quota"
 	"wherry.dev/wherry/services/controller/replicaset"
 	"wherry.dev/wherry/services/controller/roles"
 	"wherry.dev/wherry/services/controller/statefulset"
@@ -55,6 +56,7 @@ func controllers(rootCA string) []reconcile.Controller {
 		loadbalancer.Controller,
 		garbage.Collector,
 		protection.Controller,
+		quota.Controller,
 		events.Expiry,
 		namespace.Removal,
 		namespace.DefaultAccount,

@@ -3,18 +3,23 @@
 package admission
 
 import (
-	"cmp"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"wherry.dev/wherry/services/gateway/admission/extension"
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/pipeline"
 )
 
 // Chain runs every rule, and stops at the first refusal.
-type Chain struct{ Authorizer *auth.Authorizer }
+type Chain struct {
+	Authorizer *auth.Authorizer
+	// Extensions are the webhooks and policies that users have configured.
+	Extensions *extension.Extensions
+}
 
 // request is an attempt, and what a rule may consult about it.
 type request struct {
@@ -26,6 +31,7 @@ type request struct {
 type rule func(request) error
 
 var mutating = []rule{
+	onCreate(giveDefaultLimits),
 	onCreate(giveServiceAccount),
 	onCreate(taintNewNode),
 	onCreate(givePriority),
@@ -39,9 +45,20 @@ var mutating = []rule{
 }
 
 var validating = []rule{
+	restrictNode,
+	keepPodWithinLimits,
+	onWrite(keepClaimWithinLimits),
+	onCreate(keepMirrorPodApart),
+	securePod,
+	secureTemplate,
+	onWrite(secureNamespace),
 	onWrite(keepOneDefaultPriority),
 	onWrite(allowExpansion),
 	preventEscalation,
+	checkSigner,
+	onCreate(refuseMastersCertificate),
+	restrictAdminAccess,
+	onWrite(requireReadableParams),
 }
 
 // onWrite makes a rule for writes to objects of one type, and not to their subresources.
@@ -65,12 +82,15 @@ func onCreate[T kinds.Object](apply func(request, T) error) rule {
 
 // Mutate implements pipeline.Admission.
 func (c Chain) Mutate(tx *pipeline.Tx, attempt pipeline.Attempt) error {
-	return c.run(mutating, tx, attempt)
+	return c.Extensions.Mutate(tx, attempt, func() error { return c.run(mutating, tx, attempt) })
 }
 
 // Validate implements pipeline.Admission.
 func (c Chain) Validate(tx *pipeline.Tx, attempt pipeline.Attempt) error {
-	return c.run(validating, tx, attempt)
+	if err := c.run(validating, tx, attempt); err != nil {
+		return err
+	}
+	return c.Extensions.Validate(tx, attempt)
 }
 
 func (c Chain) run(rules []rule, tx *pipeline.Tx, attempt pipeline.Attempt) error {
@@ -83,5 +103,16 @@ func (c Chain) run(rules []rule, tx *pipeline.Tx, attempt pipeline.Attempt) erro
 }
 
 func (r request) forbid(format string, arguments ...any) error {
-	return apierrors.NewForbidden(r.Kind.GroupResource(), cmp.Or(r.Name, r.Object.GetGenerateName()), fmt.Errorf(format, arguments...))
+	return r.Forbid(fmt.Errorf(format, arguments...))
+}
+
+func (r request) invalid(faults ...*field.Error) error {
+	return apierrors.NewInvalid(r.Kind.GroupKind(), r.Name, faults)
+}
+
+// may reports whether the caller may take an action.
+func (r request) may(action auth.Action) (bool, error) {
+	ctx, user := r.tx.Caller()
+	allowed, _, err := r.authorizer.Decide(ctx, user, action)
+	return allowed, err
 }

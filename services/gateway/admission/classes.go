@@ -15,7 +15,7 @@ import (
 
 // defaultClass returns the name of the newest class that has one of some annotations, or nil.
 func defaultClass(r request, kind *kinds.Kind, annotations ...string) (*string, error) {
-	classes, err := pipeline.All[kinds.Object](r.tx, kind)
+	classes, err := pipeline.All[kinds.Object](r.tx, kind, "")
 	classes = slices.DeleteFunc(classes, func(class kinds.Object) bool {
 		return !slices.ContainsFunc(annotations, func(name string) bool { return class.GetAnnotations()[name] == "true" })
 	})

@@ -42,7 +42,7 @@ func taintNewNode(_ request, node *corev1.Node) error {
 
 // defaultPriority returns an empty class if none is the default.
 func defaultPriority(r request) (*schedulingv1.PriorityClass, error) {
-	classes, err := pipeline.All[*schedulingv1.PriorityClass](r.tx, kinds.PriorityClass)
+	classes, err := pipeline.All[*schedulingv1.PriorityClass](r.tx, kinds.PriorityClass, "")
 	if i := slices.IndexFunc(classes, func(c *schedulingv1.PriorityClass) bool { return c.GlobalDefault }); i >= 0 {
 		return classes[i], nil
 	}
@@ -67,7 +67,7 @@ func givePriority(r request, pod *corev1.Pod) (err error) {
 	if ptr.Deref(spec.Priority, class.Value) != class.Value || ptr.Deref(spec.PreemptionPolicy, policy) != policy {
 		return r.forbid("spec.priority and spec.preemptionPolicy come from the PriorityClass, which gives %d and %s; leave them out", class.Value, policy)
 	}
-	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy = class.Name, &class.Value, &policy
+	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy = class.Name, new(class.Value), &policy
 	return nil
 }
 

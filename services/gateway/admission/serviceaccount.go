@@ -42,14 +42,14 @@ func giveServiceAccount(r request, pod *corev1.Pod) error {
 		spec.ImagePullSecrets = account.ImagePullSecrets
 	}
 	if ptr.Deref(cmp.Or(spec.AutomountServiceAccountToken, account.AutomountServiceAccountToken), true) {
-		mountToken(spec)
+		mountToken(spec, pipeline.Once(r.tx, tokenVolume, func() string { return rand.String(5) }))
 	}
 	return nil
 }
 
 // mountToken gives the token to each container that has nothing else in its place.
-func mountToken(spec *corev1.PodSpec) {
-	name := tokenVolume + rand.String(5)
+func mountToken(spec *corev1.PodSpec, suffix string) {
+	name := tokenVolume + suffix
 	existing := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return strings.HasPrefix(v.Name, tokenVolume) })
 	if existing >= 0 {
 		name = spec.Volumes[existing].Name

@@ -23,7 +23,6 @@ type gap struct {
 const (
 	noVolumes      = "No persistent volume is made, bound or mounted."
 	noDevices      = "No devices are allocated."
-	noAdmission    = "No request is checked or changed by it."
 	noFlowControl  = "Requests are not queued by priority."
 	noCertificates = "No certificate is issued or mounted."
 	notStarted     = "The pod is not started."
@@ -36,15 +35,13 @@ var gaps = slices.Concat(
 	wholeKinds("No workload is scaled by it.", "HorizontalPodAutoscaler"),
 	wholeKinds("No pod is evicted to make room for one of a higher priority.", "PriorityClass"),
 	wholeKinds("A pod that names it is not started.", "RuntimeClass"),
-	wholeKinds("It is not enforced.", "LimitRange", "ResourceQuota", "NetworkPolicy"),
+	wholeKinds("It is not enforced.", "NetworkPolicy"),
 	wholeKinds("No requests are routed by it; use a Service of the type LoadBalancer.", "Ingress", "IngressClass"),
 	wholeKinds("Services get their addresses from one fixed range.", "IPAddress", "ServiceCIDR"),
 	wholeKinds(noVolumes, "PersistentVolumeClaim", "PersistentVolume", "StorageClass", "VolumeAttributesClass",
 		"VolumeAttachment", "CSIDriver", "CSINode", "CSIStorageCapacity"),
 	wholeKinds(noDevices, "DeviceClass", "DeviceTaintRule", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"),
 	wholeKinds(noCertificates, "CertificateSigningRequest", "ClusterTrustBundle", "PodCertificateRequest"),
-	wholeKinds(noAdmission, "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "ValidatingAdmissionPolicy",
-		"ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"),
 	wholeKinds(noFlowControl, "FlowSchema", "PriorityLevelConfiguration"),
 	wholeKinds("No object is written again.", "StorageVersionMigration"),
 	[]gap{
@@ -66,12 +63,6 @@ var gaps = slices.Concat(
 		}),
 		{"Secret", "type", "No token is written into a service account's Secret.", func(o Object) bool {
 			return o.(*corev1.Secret).Type == corev1.SecretTypeServiceAccountToken
-		}},
-		{"Namespace", "metadata.labels", "A pod-security.kubernetes.io label is not enforced.", func(o Object) bool {
-			return slices.ContainsFunc([]string{"enforce", "warn", "audit"}, func(mode string) bool {
-				level := o.GetLabels()["pod-security.kubernetes.io/"+mode]
-				return level != "" && level != "privileged"
-			})
 		}},
 	},
 	podGaps,

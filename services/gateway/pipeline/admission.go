@@ -5,11 +5,12 @@ import (
 	"reflect"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/kinds"
-	"wherry.dev/wherry/services/gateway/replica"
 )
 
 // Attempt is something that a caller is about to do.
@@ -40,13 +41,29 @@ func deleting(target Target, old kinds.Object, options runtime.Object) Attempt {
 	return Attempt{Target: target, Operation: admissionv1.Delete, Old: old, Options: options}
 }
 
+// Forbid returns a 403 for the attempt.
+func (a Attempt) Forbid(why error) *apierrors.StatusError {
+	name := a.Name
+	if name == "" && a.Object != nil {
+		name = a.Object.GetGenerateName()
+	}
+	return apierrors.NewForbidden(a.Kind.GroupResource(), name, why)
+}
+
 // Admission holds the rules that depend on other objects, or on who is asking.
 type Admission interface {
 	// Mutate may change an object that has its defaults, and has not been validated.
 	Mutate(*Tx, Attempt) error
 	// Validate has the last word on a valid object.
 	Validate(*Tx, Attempt) error
+	// Charge judges a transaction's writes together, just before they are committed.
+	Charge(*Tx) error
 }
+
+// DeniedError is a refusal that comes from a webhook or a policy, and not from the API's own rules.
+type DeniedError struct{ *apierrors.StatusError }
+
+func (e DeniedError) Unwrap() error { return e.StatusError }
 
 // Admit judges an attempt that stores nothing, and returns the warnings for its caller.
 func (p *Pipeline) Admit(ctx context.Context, request Request, attempt Attempt) ([]string, error) {
@@ -84,39 +101,19 @@ func (tx *Tx) Request() Request { return tx.request }
 // Caller returns the request's context, and who made it.
 func (tx *Tx) Caller() (context.Context, auth.User) { return tx.ctx, tx.request.User }
 
-// Find is Get with a type. It returns the zero T if there is no such object.
-func Find[T kinds.Object](tx *Tx, kind *kinds.Kind, namespace, name string) (T, error) {
-	object, err := tx.Get(Target{Kind: kind, Namespace: namespace, Name: name})
-	found, _ := object.(T)
-	return found, err
+// Versions returns the kinds that show the same objects as kind does, with itself among them.
+func Versions(kind *kinds.Kind) []*kinds.Kind {
+	return kinds.Derive(kind, "versions", func() versions { return versionsOf(kind) })
 }
 
-// All returns the objects of a kind that has no namespace, as the transaction has them so far.
-func All[T kinds.Object](tx *Tx, kind *kinds.Kind) (all []T, err error) {
-	stored, err := tx.Scan(replica.Selection{Kind: kind})
-	if err != nil {
-		return nil, err
-	}
-	var keys []string
-	for _, object := range stored {
-		if tx.staged[object.Key] == nil {
-			keys = append(keys, object.Key)
-		}
-	}
-	for _, key := range tx.order {
-		if tx.staged[key].Kind == kind {
-			keys = append(keys, key)
-		}
-	}
-	for _, key := range keys {
-		_, _, name := replica.SplitKey(key)
-		object, err := tx.Get(Target{Kind: kind, Name: name})
-		if err != nil {
-			return nil, err
-		}
-		if typed, ok := object.(T); ok {
-			all = append(all, typed)
-		}
-	}
-	return all, nil
+// Convert returns an object in another of its Versions.
+func Convert(object kinds.Object, to *kinds.Kind) (kinds.Object, error) {
+	converted, err := versions(Versions(to)).ConvertToVersion(object, to.GroupVersion())
+	typed, _ := converted.(kinds.Object)
+	return typed, err
+}
+
+// MergeSchema says how the lists and maps of a kind are merged.
+func MergeSchema(kind *kinds.Kind) managedfields.TypeConverter {
+	return trackerFor(Target{Kind: kind}).types
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -28,6 +29,9 @@ type Pipeline struct {
 	Definitions Definitions
 	Authorizer  *auth.Authorizer
 	Admission   Admission
+
+	// turns has a channel for each key that a transaction has taken its turn at.
+	turns sync.Map
 }
 
 // Request says on whose behalf a transaction is made.
@@ -52,13 +56,8 @@ func (p *Pipeline) Run(ctx context.Context, request Request, work func(*Tx) erro
 	for synced := false; ; synced = true {
 		began := p.Replica.Revision()
 		tx := newTx(ctx, p, request, earlier)
-		err := work(tx)
-		var transaction store.Transaction
-		if err == nil {
-			transaction, err = tx.transaction()
-		}
-
-		if err != nil || request.DryRun || len(transaction.Writes) == 0 {
+		transaction, first, err := tx.run(work)
+		if transaction == nil {
 			// No guard will check this answer, so it must come from a replica that is known to be current.
 			if !synced {
 				if err := p.Replica.Sync(ctx); err != nil {
@@ -71,10 +70,9 @@ func (p *Pipeline) Run(ctx context.Context, request Request, work func(*Tx) erro
 			return Receipt{Revision: p.Replica.Revision(), Warnings: tx.warnings}, err
 		}
 
-		first, err := p.Store.Commit(ctx, transaction)
 		switch {
 		case err == nil:
-			tx.committed(transaction, first)
+			tx.committed(*transaction, first)
 			return Receipt{Revision: first + int64(len(transaction.Writes)) - 1, Warnings: tx.warnings}, nil
 		case errors.Is(err, store.ErrMalformed):
 			return Receipt{Revision: began}, apierrors.NewBadRequest(err.Error())
@@ -88,6 +86,23 @@ func (p *Pipeline) Run(ctx context.Context, request Request, work func(*Tx) erro
 			return Receipt{}, fmt.Errorf("the database disagrees with the gateway at revision %d: %w", began, err)
 		}
 	}
+}
+
+// run does the work and commits it. The transaction is nil if none was sent to the store.
+func (tx *Tx) run(work func(*Tx) error) (_ *store.Transaction, first int64, err error) {
+	defer tx.endTurns()
+	if err := work(tx); err != nil {
+		return nil, 0, err
+	}
+	if err := tx.pipeline.Admission.Charge(tx); err != nil {
+		return nil, 0, err
+	}
+	transaction, err := tx.transaction()
+	if err != nil || tx.request.DryRun || len(transaction.Writes) == 0 {
+		return nil, 0, err
+	}
+	first, err = tx.pipeline.Store.Commit(tx.ctx, transaction)
+	return &transaction, first, err
 }
 
 func formatRevision(revision int64) string { return strconv.FormatInt(revision, 10) }

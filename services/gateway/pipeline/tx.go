@@ -68,7 +68,11 @@ type Tx struct {
 	guards  map[store.Guard]struct{}
 	staged  map[string]*staged
 	// order has the staged keys as they were first written.
-	order    []string
+	order []string
+	// written has the same keys, by resource.
+	written map[string][]string
+	// turns are the keys at which other transactions wait for this one.
+	turns    []string
 	results  map[string][]kinds.Object
 	warnings []string
 
@@ -92,7 +96,7 @@ func newTx(ctx context.Context, p *Pipeline, request Request, earlier memory) *T
 		ctx: ctx, pipeline: p, request: request,
 		read: map[string]*replica.Object{}, guards: map[store.Guard]struct{}{},
 		staged: map[string]*staged{}, results: map[string][]kinds.Object{},
-		memory: earlier, asked: map[string]int{},
+		written: map[string][]string{}, memory: earlier, asked: map[string]int{},
 	}
 }
 
@@ -155,9 +159,17 @@ func (tx *Tx) metadata(target Target) (*metav1.ObjectMeta, error) {
 
 // Scan returns the stored objects of a selection. It authorizes nothing.
 func (tx *Tx) Scan(selection replica.Selection) ([]*replica.Object, error) {
-	tx.scanned = append(tx.scanned, selection.Kind.Resource())
+	tx.noteScan(selection.Kind.Resource())
 	list, err := tx.pipeline.Replica.List(tx.ctx, replica.Query{Selection: selection})
 	return list.Objects, err
+}
+
+func (tx *Tx) noteScan(resources ...string) {
+	for _, resource := range resources {
+		if !slices.Contains(tx.scanned, resource) {
+			tx.scanned = append(tx.scanned, resource)
+		}
+	}
 }
 
 // relyOn makes the commit depend on a key that was read staying as it is.
@@ -171,7 +183,8 @@ func (tx *Tx) authorize(verb string, t Target) error {
 func (tx *Tx) stage(own *staged) {
 	key := own.key()
 	if tx.staged[key] == nil {
-		tx.order = append(tx.order, key)
+		resource := own.Kind.Resource()
+		tx.order, tx.written[resource] = append(tx.order, key), append(tx.written[resource], key)
 	}
 	tx.staged[key] = own
 }

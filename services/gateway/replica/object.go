@@ -42,6 +42,22 @@ func SplitKey(key string) (resource, namespace, name string) {
 type Object struct {
 	store.Record
 	attributes atomic.Pointer[Attributes]
+	derived    atomic.Pointer[any]
+}
+
+// Derive returns what derive makes of an object, and keeps it for the next caller who wants a T.
+// It is shared, so it must not be changed.
+func Derive[T any](o *Object, derive func() (T, error)) (T, error) {
+	if kept := o.derived.Load(); kept != nil {
+		if value, ok := (*kept).(T); ok {
+			return value, nil
+		}
+	}
+	value, err := derive()
+	if err == nil {
+		o.derived.Store(new(any(value)))
+	}
+	return value, err
 }
 
 // Attributes are what is asked about objects too often to decode them each time.

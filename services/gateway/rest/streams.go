@@ -8,11 +8,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/reach"
+	"wherry.dev/wherry/services/gateway/streams"
 )
 
 // stream returns what serves a subresource that is a stream of bytes, or nil for any other path.
@@ -41,6 +44,11 @@ func (c *call) toPod(verb string, serve func(http.ResponseWriter, *http.Request,
 		return err
 	}
 	return c.toStored(func(r *http.Request, object kinds.Object) error {
+		if options := streams.Options(c.target.Subresource, c.query); options != nil {
+			if err := c.admit(pipeline.Connecting(c.target, options), false); err != nil {
+				return err
+			}
+		}
 		pod, _ := object.(*corev1.Pod)
 		return serve(c.w, r, pod)
 	})
@@ -79,6 +87,13 @@ func (c *call) proxy() error {
 		return errNoSuchPath
 	}
 	return c.toStored(func(r *http.Request, object kinds.Object) error {
+		path := strings.TrimPrefix(c.r.URL.Path, visit.Prefix)
+		options := map[*kinds.Kind]runtime.Object{
+			kinds.Pod: &corev1.PodProxyOptions{Path: path}, kinds.Service: &corev1.ServiceProxyOptions{Path: path}, kinds.Node: &corev1.NodeProxyOptions{Path: path},
+		}
+		if err := c.admit(pipeline.Connecting(c.target, options[c.target.Kind]), false); err != nil {
+			return err
+		}
 		switch object := object.(type) {
 		case *corev1.Pod:
 			return c.Dialer.ProxyPod(c.w, r, object, visit)

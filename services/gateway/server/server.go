@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 
 	"wherry.dev/wherry/services/gateway/admission"
+	"wherry.dev/wherry/services/gateway/admission/extension"
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/bus"
 	"wherry.dev/wherry/services/gateway/custom"
@@ -67,8 +68,9 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 	if g.tokens, err = auth.NewTokens(objects, g.secrets.authorityKey); err != nil {
 		return err
 	}
-	g.pipeline = &pipeline.Pipeline{Store: database, Replica: objects, Kinds: registry.New(kinds.All), Authorizer: authorizer, Admission: admission.Chain{Authorizer: authorizer}}
+	g.pipeline = &pipeline.Pipeline{Store: database, Replica: objects, Kinds: registry.New(kinds.All), Authorizer: authorizer}
 	g.connectOutward()
+	g.pipeline.Admission = admission.Chain{Authorizer: authorizer, Extensions: &extension.Extensions{Authorizer: authorizer, Webhooks: g.webhooks}}
 	g.definitions = &custom.Definitions{Pipeline: g.pipeline, Webhooks: g.webhooks}
 	g.pipeline.Definitions = g.definitions
 	g.readiness = readiness.New(objects)
