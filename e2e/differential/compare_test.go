@@ -17,18 +17,22 @@ type difference struct {
 }
 
 // outline returns what has to agree in an answer. Wherry words its own messages, so of a refusal
-// that is the reason, the object, and the type and field of each cause.
-func outline(a answer) object {
+// that is the reason, the object, and the type and field of each cause. Where people search
+// for the words or programs match on them, verbatim adds the message and every warning.
+func outline(a answer, verbatim bool) object {
 	o := object{"code": a.code, "type": a.header.Get("Content-Type"), "body": a.body}
 	var oddities list
 	for _, warning := range slices.Sorted(slices.Values(a.header.Values("Warning"))) {
-		if strings.Contains(warning, `"unknown field`) || strings.Contains(warning, `"duplicate field`) {
+		if verbatim || strings.Contains(warning, `"unknown field`) || strings.Contains(warning, `"duplicate field`) {
 			oddities = append(oddities, warning)
 		}
 	}
 	if a.ok() {
 		o["warnings"] = oddities
 		return o
+	}
+	if verbatim {
+		o["message"] = dig[string](a.body, "message")
 	}
 	causes := object{}
 	for _, cause := range dig[list](a.body, "details", "causes") {

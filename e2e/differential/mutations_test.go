@@ -85,7 +85,7 @@ func (s *subject) store() both[object] {
 	answers := s.ask("create", post(s.collection, s.sample))
 	s.require("creating the sample", answers)
 	if s.selfWriting() {
-		answers = s.await(s.path(s.name), func(side side, a answer) bool {
+		answers = s.await(get(s.path(s.name)), func(side side, a answer) bool {
 			conditions := dig[list](a.body, "status", "conditions")
 			if s.Kind == "CustomResourceDefinition" {
 				return dig[string](conditions, 1, "status") == "True"

@@ -28,7 +28,23 @@ func (r *resource) has(subresource string) bool { return slices.Contains(r.subre
 
 func (r *resource) stored() bool { return slices.Contains(r.Verbs, "watch") }
 
-func (r *resource) custom() bool { return strings.HasSuffix(r.Group, "example.com") }
+// in returns the path of the collection in a namespace, which a kind that has none ignores.
+func (r *resource) in(namespace string) string {
+	if !r.Namespaced {
+		return r.root + "/" + r.Name
+	}
+	return r.root + "/namespaces/" + namespace + "/" + r.Name
+}
+
+func (t *trial) resourceOf(o object) *resource {
+	i := slices.IndexFunc(resources, func(r *resource) bool {
+		return r.Kind == o["kind"] && strings.HasSuffix(r.root, "/"+dig[string](o, "apiVersion"))
+	})
+	if i < 0 {
+		t.Fatalf("the peer does not serve %.200s", encode(o))
+	}
+	return resources[i]
+}
 
 // selfWriting reports whether a server writes the kind's status by itself, a moment after a change.
 func (r *resource) selfWriting() bool {
@@ -119,13 +135,19 @@ func (s *subject) path(name string, below ...string) string {
 
 // mutations returns an edit for each way to mutate each field of an object of the subject's kind.
 func (s *subject) mutations(o object) []edit {
-	all, err := schemasAt(s.root)
-	must(s.T, err)
-	own := all.of(metav1.GroupVersionKind{Group: s.Group, Version: s.Version, Kind: s.Kind})
+	return s.mutationsAt(s.root, o)
+}
+
+// mutationsAt is mutations for any object that is sent to a path below root.
+func (t *trial) mutationsAt(root string, o object) []edit {
+	all, err := schemasAt(root)
+	must(t.T, err)
+	kind := runtimeschema.FromAPIVersionAndKind(dig[string](o, "apiVersion"), dig[string](o, "kind"))
+	own := all.of(metav1.GroupVersionKind(kind))
 	if own == nil {
-		s.Fatalf("the peer's OpenAPI document lacks %s", s.Kind)
+		t.Fatalf("the peer's OpenAPI document lacks %s", kind)
 	}
-	m := mutator{schemas: all, kind: s.Kind, opened: map[*schema]bool{}}
+	m := mutator{schemas: all, kind: kind.Kind, opened: map[*schema]bool{}}
 	m.fields(nil, o, own)
 	return m.edits
 }
@@ -155,10 +177,10 @@ func eachSample(t *testing.T, wanted func(*resource) bool, test func(*subject)) 
 
 func newSubject(t *testing.T, r *resource, sample object) *subject {
 	s := &subject{trial: newTrial(t, r.Kind), resource: r, sample: sample, name: dig[string](sample, "metadata", "name")}
-	s.collection = r.root + "/" + r.Name
+	s.collection = r.in("")
 	if r.Namespaced {
-		namespace := s.namespace()
-		s.collection = r.root + "/namespaces/" + namespace + "/" + r.Name
+		namespace := s.namespace(nil)
+		s.collection = r.in(namespace)
 		// An Event has to be in the namespace of what it is about.
 		for _, about := range []string{"involvedObject", "regarding"} {
 			if sample[about] != nil {

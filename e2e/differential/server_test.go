@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -73,6 +74,8 @@ type request struct {
 	// body is sent as it is if it is a string, and otherwise as JSON.
 	body                any
 	contentType, accept string
+	// headers read "Name: value", and replace those that a request has anyway.
+	headers []string
 }
 
 func get(path string) request { return request{method: http.MethodGet, path: path} }
@@ -98,6 +101,19 @@ func (r request) as(accept string) request {
 	return r
 }
 
+func (r request) with(headers ...string) request {
+	r.headers = slices.Concat(r.headers, headers)
+	return r
+}
+
+// by makes a request on behalf of a user, or of the administrator if that is empty.
+func (r request) by(user string) request {
+	if user == "" {
+		return r
+	}
+	return r.with("Impersonate-User: " + user)
+}
+
 func (r request) text() string {
 	if text, raw := r.body.(string); raw || r.body == nil {
 		return text
@@ -106,7 +122,7 @@ func (r request) text() string {
 }
 
 func (r request) String() string {
-	return strings.Join(strings.Fields(fmt.Sprintf("%s %s %s %s %.600s", r.method, r.path, r.contentType, r.accept, r.text())), " ")
+	return strings.Join(strings.Fields(fmt.Sprintf("%s %s %s %s %.200s %.600s", r.method, r.path, r.contentType, r.accept, strings.Join(r.headers, ", "), r.text())), " ")
 }
 
 type answer struct {
@@ -126,6 +142,10 @@ func (s side) open(ctx context.Context, r request) (*http.Response, error) {
 	sent.Header.Set("User-Agent", "differential/1")
 	sent.Header.Set("Content-Type", cmp.Or(r.contentType, "application/json"))
 	sent.Header.Set("Accept", cmp.Or(r.accept, "application/json"))
+	for _, header := range r.headers {
+		name, value, _ := strings.Cut(header, ": ")
+		sent.Header.Set(name, value)
+	}
 	return servers[s].client.Do(sent)
 }
 

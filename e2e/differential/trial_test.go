@@ -18,6 +18,8 @@ type trial struct {
 	*testing.T
 	comparer
 	kind string
+	// verbatim compares the words of refusals and warnings too.
+	verbatim bool
 	// diverged is set by any difference, listed or not.
 	diverged bool
 	// told has the places of the differences that were reported, so that each is reported once.
@@ -58,7 +60,7 @@ func (t *trial) judge(step string, r request, answers both[answer]) {
 	if !answers[peer].ok() {
 		totals.refused.Add(1)
 	}
-	if found := t.compare(both[object]{outline(answers[peer]), outline(answers[wherry])}); len(found) > 0 {
+	if found := t.compare(both[object]{outline(answers[peer], t.verbatim), outline(answers[wherry], t.verbatim)}); len(found) > 0 {
 		details := r.String()
 		for _, s := range sides {
 			if !answers[s].ok() {
@@ -113,24 +115,24 @@ func (t *trial) require(what string, answers both[answer]) {
 	}
 }
 
-// await reads a path until both servers' answers are as wanted.
-func (t *trial) await(path string, settled func(side, answer) bool) both[answer] {
+// await repeats a request until both servers' answers are as wanted.
+func (t *trial) await(r request, settled func(side, answer) bool) both[answer] {
 	t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		answers := t.exchange(func(side) request { return get(path) })
+		answers := t.exchange(func(side) request { return r })
 		if settled(peer, answers[peer]) && settled(wherry, answers[wherry]) {
 			return answers
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("%s did not settle: %.1000s and %.1000s", path, encode(answers[peer].body), encode(answers[wherry].body))
+			t.Fatalf("%s did not settle: %.1000s and %.1000s", r, encode(answers[peer].body), encode(answers[wherry].body))
 		}
 	}
 }
 
 // namespace makes a new one, with the service accounts that pods need and no controller makes here.
-func (t *trial) namespace() string {
+func (t *trial) namespace(labels object) string {
 	name := "n-" + strings.ToLower(rand.Text()[:8])
-	t.prepare(post("/api/v1/namespaces", object{"metadata": object{"name": name}}))
+	t.prepare(post("/api/v1/namespaces", object{"metadata": object{"name": name, "labels": labels}}))
 	for _, account := range []string{"default", "robot"} {
 		t.prepare(post("/api/v1/namespaces/"+name+"/serviceaccounts", object{"metadata": object{"name": account}}))
 	}
@@ -156,5 +158,5 @@ func (t *trial) purge(path string) {
 			send(remove(path, nil))
 		}
 	}
-	t.await(path, func(_ side, a answer) bool { return a.code == http.StatusNotFound })
+	t.await(get(path), func(_ side, a answer) bool { return a.code == http.StatusNotFound })
 }
