@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,11 +59,16 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Add([]byte("a: &a {b: [1, 2]}\nc: {<<: *a}\n"))
 	f.Fuzz(func(t *testing.T, file []byte) {
+		if data, _, err := ToJSON(file); err == nil && !json.Valid(data) {
+			t.Fatalf("as one document it became %q", data)
+		}
 		documents, err := Read(file)
 		if err != nil {
 			return
 		}
 		for _, d := range documents {
+			data, _ := json.Marshal(d.Object.Object)
+			d.Mistyped(json.Unmarshal(data, new(struct{ A struct{ B []string } })))
 			if line := d.Line("a.b[0]"); line < 1 || line > len(file)+1 {
 				t.Fatalf("a field is at line %d", line)
 			}

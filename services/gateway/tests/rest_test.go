@@ -141,6 +141,14 @@ func TestAServiceKeepsWhatItWasAllocated(t *testing.T) {
 	other.Post(services, fmt.Sprintf(service, "b", address, port)).Want(201)
 }
 
+func TestAPortIsKnownByItsNumberAndItsProtocol(t *testing.T) {
+	g, _ := start(t)
+	const service = "{apiVersion: v1, kind: Service, metadata: {name: dns}, spec: {ports: [{name: tcp, port: 53}, {name: udp, port: 53, protocol: UDP, targetPort: %d}]}}"
+	g.Do("PATCH", services+"/dns?fieldManager=a", fmt.Sprintf(service, 53), applyPatch).Want(201)
+	g.Do("PATCH", services+"/dns?fieldManager=a", fmt.Sprintf(service, 5353), applyPatch).Want(200,
+		`"protocol":"TCP","port":53,"targetPort":53}`, `"protocol":"UDP","port":53,"targetPort":5353}`)
+}
+
 func TestStatusAndSpecAreWrittenApart(t *testing.T) {
 	g, _ := start(t)
 	g.Post(deployments, web+"status: {replicas: 9}").Want(201, `"status":{}`)
