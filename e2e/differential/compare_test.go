@@ -109,7 +109,8 @@ func (c *comparer) walk(place string, theirs, ours any) {
 	case list:
 		if o, ok := ours.(list); ok {
 			if strings.HasSuffix(place, ".managedFields") {
-				t, o = byManager(t), byManager(o)
+				c.walk(place, byManager(t), byManager(o))
+				return
 			}
 			for i := range max(len(t), len(o)) {
 				c.walk(fmt.Sprintf("%s[%d]", place, i), dig[any](t, i), dig[any](o, i))
@@ -173,9 +174,14 @@ func withMaskedKeys(fields object) object {
 }
 
 // byManager undoes the order of managedFields, which goes by the second in which each was written.
-func byManager(entries list) list {
-	key := func(entry any) string {
-		return encode(list{dig[any](entry, "manager"), dig[any](entry, "operation"), dig[any](entry, "apiVersion"), dig[any](entry, "subresource")})
+func byManager(entries list) object {
+	managers := object{}
+	for _, entry := range entries {
+		key := strings.TrimSuffix(fmt.Sprint(dig[string](entry, "manager"), "/", dig[string](entry, "operation"), "/", dig[string](entry, "subresource")), "/")
+		if managers[key] != nil {
+			key += "/" + dig[string](entry, "apiVersion")
+		}
+		managers[key] = entry
 	}
-	return slices.SortedFunc(slices.Values(entries), func(a, b any) int { return strings.Compare(key(a), key(b)) })
+	return managers
 }
