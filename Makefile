@@ -4,7 +4,8 @@
 MAKEFLAGS += --no-print-directory
 export CGO_ENABLED := 0
 
-.PHONY: differential up down clean demo build test test-long lint tools offline-images generate help compose FORCE
+.PHONY: up down clean demo rotate-token rotate-storage-key build tools offline-images
+.PHONY: test test-long differential lint generate help compose FORCE
 
 up: compose ## Build the images and start the cluster; returns when it is usable
 	@scripts/up
@@ -17,6 +18,12 @@ clean: compose ## Remove the cluster's containers, data and credentials
 
 demo: up ## Start the cluster, apply examples/hello.yaml and fetch it from localhost
 	@scripts/demo
+
+rotate-token: compose ## Replace the administrator's token; the old one stops working at once
+	@docker compose run --rm --no-deps init init rotate token
+
+rotate-storage-key: compose ## Replace the key that protects the stored Secrets
+	@docker compose run --rm --no-deps init init rotate storage-key
 
 build: compose ## Build every image, the anchor included, and start nothing
 	@scripts/base-images
@@ -43,7 +50,7 @@ generate: bin/buf bin/protoc-gen-go bin/protoc-gen-go-grpc ## Generate the gRPC 
 	cd proto && PATH="$(CURDIR)/bin:$$PATH" buf generate
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-15s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-19s %s\n", $$1, $$2}' Makefile
 
 compose:
 	@scripts/check-engine

@@ -102,6 +102,7 @@ services:
       - postgres-credentials:/credentials/postgres
       - nats-credentials:/credentials/nats
       - gateway-credentials:/credentials/gateway
+      - gateway-audit:/credentials/audit
       - controller-credentials:/credentials/controller
       - scheduler-credentials:/credentials/scheduler
       - node-1-agent-credentials:/credentials/node-1-agent
@@ -145,11 +146,13 @@ services:
       WHERRY_NODES: *nodes
       WHERRY_HISTORY_AGE:
       WHERRY_HISTORY_SIZE:
+      WHERRY_AUDIT_SIZE:
+      WHERRY_MAX_WATCHES:
     networks: [default, store]
     ports: ["127.0.0.1:${WHERRY_API_PORT:-6443}:6443"]
     # An owner, not a mode: from the second start on, runc gives a tmpfs the mode of its mount point.
     tmpfs: ["/tmp:uid=65532"]
-    volumes: ["gateway-credentials:/run/wherry:ro"]
+    volumes: ["gateway-credentials:/run/wherry", "gateway-audit:/var/log/wherry"]
     # The stack's one health check. The gateway makes the file once the whole cluster is usable.
     healthcheck:
       test: [CMD, anchor, exists, /tmp/usable]
@@ -162,13 +165,13 @@ services:
     depends_on: &after-gateway
       <<: *after-init
       gateway: {condition: service_started}
-    volumes: ["controller-credentials:/run/wherry:ro"]
+    volumes: ["controller-credentials:/run/wherry"]
 
   scheduler:
     <<: *control-plane
     command: [scheduler]
     depends_on: *after-gateway
-    volumes: ["scheduler-credentials:/run/wherry:ro"]
+    volumes: ["scheduler-credentials:/run/wherry"]
 
   node-1:
     <<: *holder
@@ -188,7 +191,7 @@ services:
     environment: {<<: *agent-environment, WHERRY_NODE: node-1, WHERRY_HOST_PORTS: "on"}
     volumes:
       - *docker-socket
-      - node-1-agent-credentials:/run/wherry:ro
+      - node-1-agent-credentials:/run/wherry
       - node-1-pods:/var/lib/wherry
       - node-1-memory:/var/lib/wherry-memory
 
@@ -198,7 +201,7 @@ services:
     depends_on: *on-node-1
     labels: {<<: *labels, wherry.dev/role: proxy, wherry.dev/node: node-1}
     environment: {<<: *proxy-environment, WHERRY_NODE: node-1}
-    volumes: ["node-1-proxy-credentials:/run/wherry:ro"]
+    volumes: ["node-1-proxy-credentials:/run/wherry"]
 
   node-2:
     <<: *holder
@@ -217,7 +220,7 @@ services:
     environment: {<<: *agent-environment, WHERRY_NODE: node-2}
     volumes:
       - *docker-socket
-      - node-2-agent-credentials:/run/wherry:ro
+      - node-2-agent-credentials:/run/wherry
       - node-2-pods:/var/lib/wherry
       - node-2-memory:/var/lib/wherry-memory
 
@@ -227,7 +230,7 @@ services:
     depends_on: *on-node-2
     labels: {<<: *labels, wherry.dev/role: proxy, wherry.dev/node: node-2}
     environment: {<<: *proxy-environment, WHERRY_NODE: node-2}
-    volumes: ["node-2-proxy-credentials:/run/wherry:ro"]
+    volumes: ["node-2-proxy-credentials:/run/wherry"]
 
   # Runs nothing. It is here so that `up` builds the image of examples/hello.yaml.
   hello:
@@ -263,6 +266,7 @@ volumes:
   postgres-credentials: *volume
   nats-credentials: *volume
   gateway-credentials: *volume
+  gateway-audit: *volume
   controller-credentials: *volume
   scheduler-credentials: *volume
   node-1-agent-credentials: *volume

@@ -66,7 +66,8 @@ CREATE TABLE counters (
 
 -- The keys that encrypt bodies, each wrapped by a key that is not in the database.
 CREATE TABLE data_keys (
-    id      integer PRIMARY KEY,
+    id      integer PRIMARY KEY, -- random, so that two histories of one database cannot share one
+    made    timestamptz NOT NULL, -- the newest key is the one that encrypts
     wrapped bytea NOT NULL
 );
 

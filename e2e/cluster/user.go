@@ -62,16 +62,9 @@ func NewUser(t *testing.T) *User {
 func (c Cluster) NewUser(t *testing.T) *User {
 	t.Helper()
 	u := &User{Cluster: c, t: t, cache: t.TempDir()}
-	var err error
-	u.Config, err = clientcmd.BuildConfigFromFlags("", u.Kubeconfig())
-	u.Check(err)
-	u.Config.QPS = -1
-	u.Config.WarningHandler = rest.NoWarnings{}
-	u.Interface, err = kubernetes.NewForConfig(u.Config)
-	u.Check(err)
-
+	u.Reconnect()
 	u.Namespace = u.ReserveNamespace()
-	_, err = u.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: u.Namespace}}, metav1.CreateOptions{})
+	_, err := u.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: u.Namespace}}, metav1.CreateOptions{})
 	u.Check(err)
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -79,6 +72,18 @@ func (c Cluster) NewUser(t *testing.T) *User {
 		}
 	})
 	return u
+}
+
+// Reconnect makes the user's clients from the kubeconfig as it is now.
+func (u *User) Reconnect() {
+	u.t.Helper()
+	var err error
+	u.Config, err = clientcmd.BuildConfigFromFlags("", u.Kubeconfig())
+	u.Check(err)
+	u.Config.QPS = -1
+	u.Config.WarningHandler = rest.NoWarnings{}
+	u.Interface, err = kubernetes.NewForConfig(u.Config)
+	u.Check(err)
 }
 
 // Kubeconfig returns the path of the administrator's kubeconfig.

@@ -24,13 +24,31 @@ func runAPodOnEachNode(u *cluster.User) {
 	u.Run(cluster.Pod{Name: "node-1", Spec: cluster.On("node-1")}, cluster.Pod{Name: "node-2", Spec: cluster.On("node-2")})
 }
 
-func TestPodsCannotReachPostgresOrNATS(t *testing.T) {
+func addressesOf(t *testing.T, service string) []string {
+	return strings.Fields(docker(t, "inspect", "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}} {{end}}", docker(t, "compose", "ps", "--quiet", service)))
+}
+
+func TestPodsCannotReachTheControlPlaneOrTheEngine(t *testing.T) {
 	u := newParallelUser(t)
 	runAPodOnEachNode(u)
-	for service, port := range map[string]string{"postgres": "5432", "nats": "4222"} {
-		address := docker(t, "inspect", "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", docker(t, "compose", "ps", "--quiet", service))
-		expectConfined(t, u, "gateway", net.JoinHostPort(address, port))
+	for service, port := range map[string]string{"postgres": "5432", "nats": "4222", "gateway": "7443"} {
+		for _, address := range addressesOf(t, service) {
+			expectConfined(t, u, "gateway", net.JoinHostPort(address, port))
+		}
 	}
+	u.Exec("node-1", "connect", "10.96.0.1:443")
+	u.Expect(u.TryExec("node-1", "connect", "10.96.0.1:7443").Stderr, "dial tcp")
+	u.Expect(u.TryExec("node-1", "cat", "/var/run/docker.sock").Stderr, "no such file")
+
+	// An agent listens on no port, so a listener of the test's own stands in its place.
+	const port = "8080"
+	listener := docker(t, "run", "--detach", "--network", "container:"+docker(t, "compose", "ps", "--quiet", "node-2"),
+		"--entrypoint", "specimen", cluster.Image, "serve")
+	defer docker(t, "rm", "--force", listener)
+	u.Until("the listener is up", func() error {
+		return cluster.Unless(cluster.Try(t, command(t, "docker", "exec", listener, "specimen", "connect", "127.0.0.1:"+port)).Code == 0, "it refuses")
+	})
+	expectConfined(t, u, "node-2", net.JoinHostPort(addressesOf(t, "node-2")[0], port))
 }
 
 func TestWithEgressOffNothingLeavesTheCluster(t *testing.T) {

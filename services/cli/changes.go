@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,13 +45,9 @@ func readChanges(ctx context.Context, api *gateway, after int64) (changeLog, err
 		if log.Revision != 0 {
 			query.Set("after", strconv.FormatInt(log.Revision, 10))
 		}
-		answer, err := api.call(ctx, http.MethodGet, "/changes", query, nil)
+		page, err := fetch[changeLog](ctx, api, http.MethodGet, "/changes", query)
 		if err != nil {
 			return log, err
-		}
-		var page changeLog
-		if err := json.Unmarshal(answer, &page); err != nil {
-			return log, fmt.Errorf("reading the changes after revision %d: %w", log.Revision, err)
 		}
 		log.Revision, log.Changes = page.Revision, append(log.Changes, page.Changes...)
 		// A short page is not the end: the gateway may also cut a page by its size.
@@ -63,8 +58,7 @@ func readChanges(ctx context.Context, api *gateway, after int64) (changeLog, err
 }
 
 func (l changeLog) print(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "REVISION\tCAUSE\tTIME\tACTOR\tVERB\tNAMESPACE\tOBJECT")
+	table := newTable(w, "REVISION", "CAUSE", "TIME", "ACTOR", "VERB", "NAMESPACE", "OBJECT")
 	for _, raw := range l.Changes {
 		var c struct {
 			Revision, Cause                        int64
@@ -78,8 +72,7 @@ func (l changeLog) print(w io.Writer) error {
 		if c.Cause != 0 {
 			cause = strconv.FormatInt(c.Cause, 10)
 		}
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\t%s/%s\n",
-			c.Revision, cause, c.Time.Local().Format("15:04:05.000"), c.Actor, c.Verb, c.Namespace, c.Resource, c.Name)
+		table.row(strconv.FormatInt(c.Revision, 10), cause, c.Time.Local().Format("15:04:05.000"), c.Actor, c.Verb, c.Namespace, c.Resource+"/"+c.Name)
 	}
 	return table.Flush()
 }

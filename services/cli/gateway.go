@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -75,10 +76,22 @@ func (g *gateway) call(ctx context.Context, method, path string, query url.Value
 	isJSON := json.Unmarshal(answer, &status) == nil
 	switch {
 	case isJSON && status.Kind == "Status":
-		return nil, errors.New(status.Message)
+		return nil, &apierrors.StatusError{ErrStatus: status}
 	// An apply whose wait has run out still has a result to show.
 	case isJSON && (response.StatusCode == http.StatusOK || response.StatusCode == http.StatusGatewayTimeout):
 		return answer, nil
 	}
 	return nil, fmt.Errorf("%s answered %s; is it a Wherry cluster? %.200s", target, response.Status, strings.TrimSpace(string(answer)))
+}
+
+// fetch is call for an answer of a known shape.
+func fetch[T any](ctx context.Context, g *gateway, method, path string, query url.Values) (value T, err error) {
+	answer, err := g.call(ctx, method, path, query, nil)
+	if err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal(answer, &value); err != nil {
+		return value, fmt.Errorf("reading the answer to %s: %w", path, err)
+	}
+	return value, nil
 }

@@ -29,6 +29,6 @@ func newCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	api := newGateway(command.PersistentFlags())
-	command.AddCommand(applyCommand(api), changesCommand(api), versionCommand(api))
+	command.AddCommand(applyCommand(api), deleteCommand(api), changesCommand(api), storeCommand(api), auditCommand(api), userCommand(api), versionCommand(api))
 	return command
 }

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/nats-io/nkeys"
 
@@ -57,12 +60,11 @@ func (c cluster) initialize() error {
 		if err := c.share(id.service, id.owner, pki.CAFile, s.authority.Cert); err != nil {
 			return err
 		}
-		issue := func() (pki.Pair, error) { return s.authority.Issue(id.subject) }
-		if err := c.folder(id.service, id.owner).pair(pki.CertFile, pki.KeyFile, issue); err != nil {
+		if err := id.certify(c.folder(id.service, id.owner), s.authority); err != nil {
 			return err
 		}
 	}
-	if err := c.writeAdmin(s); err != nil {
+	if err := cmp.Or(c.writeAdmin(s), c.prepareAudit()); err != nil {
 		return err
 	}
 	slog.Info("the credentials are in place", "cluster", c.name, "folder", c.adminOnHost)
@@ -73,6 +75,40 @@ type identity struct {
 	service string
 	owner   owner
 	subject pki.Subject
+}
+
+// certify also renews the certificate of a service that was not running when that was due.
+func (id identity) certify(f folder, authority *pki.Authority) error {
+	issue := func() (pki.Pair, error) { return authority.Issue(id.subject) }
+	if err := f.pair(pki.CertFile, pki.KeyFile, issue); err != nil {
+		return err
+	}
+	own, err := pki.Load(f.path)
+	if err != nil || time.Now().Before(own.Due()) {
+		return err
+	}
+	renewed, err := authority.Renew(own.Certificate(), pki.Lifetime)
+	if err != nil {
+		return err
+	}
+	return f.write(pki.CertFile, renewed)
+}
+
+// prepareAudit gives the gateway a place for its log, and the administrator's policy if there is one.
+func (c cluster) prepareAudit() error {
+	const name = "audit-policy.yaml"
+	if err := c.folder("audit", c.unprivileged).claim(); err != nil {
+		return fmt.Errorf("preparing the folder of the audit log: %w", err)
+	}
+	f := c.folder("gateway", c.unprivileged)
+	policy, err := c.admin.read(name)
+	if err == nil && policy == nil {
+		return os.RemoveAll(filepath.Join(f.path, name))
+	}
+	if err != nil {
+		return err
+	}
+	return f.write(name, policy)
 }
 
 func (c cluster) identities() []identity {
@@ -114,9 +150,7 @@ func (c cluster) originals() (s secrets, err error) {
 	if err != nil {
 		return s, fmt.Errorf("making the key that signs NATS permissions: %w", err)
 	}
-	storageKey := make([]byte, 32)
-	_, _ = rand.Read(storageKey) // It never fails.
-
+	storageKey := newStorageKey()
 	for _, file := range []struct {
 		name  string
 		fresh []byte

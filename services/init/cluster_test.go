@@ -2,11 +2,15 @@ package main
 
 import (
 	"crypto/x509"
+	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats-server/v2/server"
@@ -29,7 +33,7 @@ func initialized(t *testing.T) cluster {
 		name: "wherry", nodes: []string{"a"}, server: "https://127.0.0.1:6443", volumes: dir,
 		root: me, unprivileged: me, admin: folder{filepath.Join(dir, "admin"), me}, adminOnHost: ".wherry",
 	}
-	for name := range strings.FieldsSeq("admin postgres nats gateway controller scheduler a-agent a-proxy") {
+	for name := range strings.FieldsSeq("admin audit postgres nats gateway controller scheduler a-agent a-proxy") {
 		must(t, os.Mkdir(filepath.Join(dir, name), 0o755))
 	}
 	must(t, c.initialize())
@@ -78,20 +82,20 @@ func TestClustersShareNothing(t *testing.T) {
 
 func TestGatewayTrustsEachService(t *testing.T) {
 	c := initialized(t)
-	serving, err := pki.ServerTLS(filepath.Join(c.volumes, "gateway"))
+	serving, err := pki.Load(filepath.Join(c.volumes, "gateway"))
 	must(t, err)
 	for service, name := range map[string]string{
 		"controller": "system:kube-controller-manager", "scheduler": "system:kube-scheduler",
 		"a-agent": "system:node:a", "a-proxy": "system:proxy:a",
 	} {
-		client, err := pki.ClientTLS(filepath.Join(c.volumes, service))
+		client, err := pki.Load(filepath.Join(c.volumes, service))
 		must(t, err)
-		leaf := client.Certificates[0].Leaf
-		_, err = leaf.Verify(x509.VerifyOptions{Roots: serving.ClientCAs, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+		leaf := client.Certificate()
+		_, err = leaf.Verify(x509.VerifyOptions{Roots: serving.ServerTLS().ClientCAs, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
 		if err != nil || leaf.Subject.CommonName != name {
 			t.Errorf("%s is %s (%v), want %s", service, leaf.Subject, err, name)
 		}
-		_, err = serving.Certificates[0].Leaf.Verify(x509.VerifyOptions{Roots: client.RootCAs, DNSName: "gateway"})
+		_, err = serving.Certificate().Verify(x509.VerifyOptions{Roots: client.ClientTLS().RootCAs, DNSName: "gateway"})
 		must(t, err)
 	}
 }
@@ -127,7 +131,7 @@ func TestInterruptedRunIsCompleted(t *testing.T) {
 	dir := filepath.Join(c.volumes, "scheduler")
 	must(t, os.Remove(filepath.Join(dir, pki.CertFile)))
 	must(t, c.initialize())
-	_, err := pki.ClientTLS(dir)
+	_, err := pki.Load(dir)
 	must(t, err)
 }
 
@@ -149,5 +153,43 @@ func TestRefusals(t *testing.T) {
 		if files(t, c)["admin/kubeconfig"] != before {
 			t.Errorf("%s: the kubeconfig was replaced", want)
 		}
+	}
+}
+
+func TestARotationChangesOnlyItsOwnFiles(t *testing.T) {
+	for secret, want := range map[string][]string{
+		"token":       {"admin/curlrc", "admin/kubeconfig", "admin/token", "gateway/token"},
+		"storage-key": {"gateway/storage.key"},
+	} {
+		c := initialized(t)
+		before := files(t, c)
+		must(t, c.rotate(secret))
+		must(t, c.initialize())
+		after := files(t, c)
+		var changed []string
+		for _, name := range slices.Sorted(maps.Keys(after)) {
+			if after[name] != before[name] {
+				changed = append(changed, name)
+			}
+		}
+		if !slices.Equal(changed, want) || !strings.HasSuffix(after["gateway/storage.key"], before["gateway/storage.key"]) || after["admin/token"] != after["gateway/token"] {
+			t.Errorf("rotating %s changed %q, want %q, with the older storage key kept and one token", secret, changed, want)
+		}
+	}
+}
+
+func TestACertificateThatExpiredWhileTheClusterWasDownIsRenewed(t *testing.T) {
+	c := initialized(t)
+	s, err := c.originals()
+	must(t, err)
+	f := c.folder("scheduler", c.unprivileged)
+	own, err := pki.Load(f.path)
+	must(t, err)
+	expired, err := s.authority.Renew(own.Certificate(), -time.Minute)
+	must(t, errors.Join(err, f.write(pki.CertFile, expired), c.initialize()))
+	own, err = pki.Load(f.path)
+	must(t, err)
+	if cert := own.Certificate(); time.Until(cert.NotAfter) < pki.Lifetime/2 || cert.Subject.CommonName != pki.Scheduler.Name {
+		t.Errorf("the certificate is for %s until %s", cert.Subject, cert.NotAfter)
 	}
 }

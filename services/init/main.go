@@ -1,9 +1,11 @@
 // Init makes a cluster's credentials: a folder for each service, and the administrator's files in
-// the checkout. It runs at every start, and never replaces a secret that exists.
+// the checkout. It runs at every start, and never replaces a secret that exists unless it is
+// asked to: `init rotate token` or `init rotate storage-key`.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -33,7 +35,7 @@ func run(context.Context) error {
 	}
 	stat := checkout.Sys().(*syscall.Stat_t)
 
-	return cluster{
+	c := cluster{
 		name:         service.Setting("WHERRY_CLUSTER", "wherry"),
 		nodes:        strings.Split(service.Setting("WHERRY_NODES", "node-1,node-2"), ","),
 		server:       "https://" + net.JoinHostPort("127.0.0.1", port),
@@ -42,5 +44,12 @@ func run(context.Context) error {
 		unprivileged: unprivileged,
 		admin:        folder{"/admin", owner{int(stat.Uid), int(stat.Gid)}},
 		adminOnHost:  service.Setting("WHERRY_DIR", ".wherry"),
-	}.initialize()
+	}
+	switch arguments := os.Args[1:]; {
+	case len(arguments) == 0:
+		return c.initialize()
+	case len(arguments) == 2 && arguments[0] == "rotate":
+		return c.rotate(arguments[1])
+	}
+	return errors.New("usage: init [rotate token|storage-key]")
 }

@@ -12,6 +12,7 @@ import (
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/limits"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/readiness"
 )
@@ -37,15 +38,16 @@ type Report struct {
 	Objects  []Object `json:"objects"`
 	// Problems say why a wait ran out.
 	Problems []readiness.Problem `json:"problems"`
-	Warnings []string            `json:"-"`
+	Warnings []string            `json:"warnings,omitempty"`
 }
 
 // Object is what happened to one object.
 type Object struct {
-	Kind      string          `json:"kind"`
-	Namespace string          `json:"namespace"`
-	Name      string          `json:"name"`
-	Action    pipeline.Action `json:"action"`
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Namespace  string          `json:"namespace"`
+	Name       string          `json:"name"`
+	Action     pipeline.Action `json:"action"`
 	// Ref reads like "deployment.apps/hello".
 	Ref string `json:"-"`
 }
@@ -104,7 +106,7 @@ func (a Applier) run(ctx context.Context, file []byte, work func(*pipeline.Tx, [
 	}
 	var subjects []readiness.Subject
 	for _, o := range outcomes {
-		report.Objects = append(report.Objects, Object{o.Kind.Kind, o.Namespace, o.Name, o.action, o.Kind.Ref(o.Name)})
+		report.Objects = append(report.Objects, Object{o.Kind.GroupVersion().String(), o.Kind.Kind, o.Namespace, o.Name, o.action, o.Kind.Ref(o.Name)})
 		if o.action != pruned {
 			subjects = append(subjects, o.Subject)
 		}
@@ -116,6 +118,7 @@ type waiter func(context.Context, []readiness.Subject) ([]readiness.Problem, err
 
 // await never fails the request, because the file has been stored whatever happens now.
 func (a Applier) await(ctx context.Context, report Report, subjects []readiness.Subject, wait waiter) Report {
+	limits.Linger(ctx)
 	var problems []readiness.Problem
 	// The replica is behind its own gateway's commit if another gateway's came just before.
 	err := a.Pipeline.Replica.Reach(ctx, report.Revision)

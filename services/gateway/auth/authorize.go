@@ -6,13 +6,13 @@ import (
 	"net/http"
 	"path"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
+	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/replica"
 )
 
@@ -22,6 +22,14 @@ type Action struct {
 	schema.GroupResource
 	Subresource, Namespace, Name string
 	Path                         string
+}
+
+// Reference returns the action's objects as an audit event names them, or nil if it has only a path.
+func (a Action) Reference() *auditv1.ObjectReference {
+	if a.Path != "" {
+		return nil
+	}
+	return &auditv1.ObjectReference{APIGroup: a.Group, Resource: a.Resource, Subresource: a.Subresource, Namespace: a.Namespace, Name: a.Name}
 }
 
 // Authorizer decides by the stored roles and bindings.
@@ -34,9 +42,23 @@ type Authorizer struct {
 
 // Authorize returns a 403 unless user may take the action.
 func (a *Authorizer) Authorize(ctx context.Context, user User, action Action) error {
-	if allowed, _, err := a.Decide(ctx, user, action); allowed || err != nil {
+	allowed, reason, err := a.Decide(ctx, user, action)
+	if err != nil {
 		return err
 	}
+	if object := action.Reference(); object != nil && action.Verb != "impersonate" {
+		audit.Concern(ctx, *object)
+	}
+	if allowed {
+		audit.Allow(ctx, reason)
+		return nil
+	}
+	err = forbidden(user, action)
+	audit.Forbid(ctx, err)
+	return err
+}
+
+func forbidden(user User, action Action) error {
 	if action.Path != "" {
 		return apierrors.NewForbidden(schema.GroupResource{}, "", fmt.Errorf("User %q cannot %s path %q", user.Name, action.Verb, action.Path))
 	}
@@ -72,34 +94,7 @@ func (a *Authorizer) Decide(ctx context.Context, user User, action Action) (allo
 	}
 }
 
-// VerbOf returns the verb of a request to one object.
-func VerbOf(r *http.Request) string {
-	switch r.Method {
-	case http.MethodPost:
-		return "create"
-	case http.MethodPut:
-		return "update"
-	case http.MethodHead:
-		return "get"
-	}
-	return strings.ToLower(r.Method)
-}
-
 // AuthorizeRequest is Authorize for a request of which only the method and the URL are known.
 func (a *Authorizer) AuthorizeRequest(user User, r *http.Request) error {
-	where, isResource := ParsePath(r.URL.Path)
-	if !isResource {
-		return a.Authorize(r.Context(), user, Action{Verb: strings.ToLower(r.Method), Path: r.URL.Path})
-	}
-	action := Action{Verb: VerbOf(r), GroupResource: where.GroupResource(), Subresource: where.Subresource, Namespace: where.Namespace, Name: where.Name}
-	watch, _ := strconv.ParseBool(r.URL.Query().Get("watch"))
-	switch {
-	case action.Verb == "get" && (where.Watch || watch && where.Name == ""):
-		action.Verb = "watch"
-	case action.Verb == "get" && where.Name == "":
-		action.Verb = "list"
-	case action.Verb == "delete" && where.Name == "":
-		action.Verb = "deletecollection"
-	}
-	return a.Authorize(r.Context(), user, action)
+	return a.Authorize(r.Context(), user, ActionOf(r))
 }

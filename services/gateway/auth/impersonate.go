@@ -10,10 +10,12 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"wherry.dev/wherry/services/gateway/audit"
 )
 
-// impersonate returns the user that a request's headers ask for, or its caller if they ask for none.
-func (a *Authenticator) impersonate(r *http.Request, caller User) (User, error) {
+// Impersonate returns the user that a request's headers ask for, or its caller if they ask for none.
+func (a *Authenticator) Impersonate(r *http.Request, caller User) (User, error) {
 	var user User
 	var needs []Action
 	need := func(group, resource, subresource, namespace, name string) {
@@ -52,8 +54,9 @@ func (a *Authenticator) impersonate(r *http.Request, caller User) (User, error) 
 	default:
 		need("", "users", "", "", user.Name)
 	}
+	audit.Impersonate(r.Context(), user.Info())
 	for _, action := range needs {
-		if err := a.authorizer.Authorize(r.Context(), caller, action); err != nil {
+		if err := a.Authorizer.Authorize(r.Context(), caller, action); err != nil {
 			return User{}, err
 		}
 	}

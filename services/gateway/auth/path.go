@@ -1,9 +1,12 @@
 package auth
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -42,4 +45,45 @@ func ParsePath(path string) (p Place, ok bool) {
 	}
 	p.Beyond = parts[len(named):]
 	return p, !slices.Contains(named, "")
+}
+
+// VerbOf returns the verb of a request to one object.
+func VerbOf(r *http.Request) string {
+	switch r.Method {
+	case http.MethodPost:
+		return "create"
+	case http.MethodPut:
+		return "update"
+	case http.MethodHead:
+		return "get"
+	}
+	return strings.ToLower(r.Method)
+}
+
+// ActionOf returns what a request's method and URL ask for.
+func ActionOf(r *http.Request) Action {
+	where, isResource := ParsePath(r.URL.Path)
+	if !isResource {
+		return Action{Verb: strings.ToLower(r.Method), Path: r.URL.Path}
+	}
+	action := Action{Verb: VerbOf(r), GroupResource: where.GroupResource(), Subresource: where.Subresource, Namespace: where.Namespace, Name: where.Name}
+	switch {
+	case action.Verb == "get" && where.Name == "":
+		query := r.URL.Query()
+		// As the handlers read it: anything but 0 and false is true.
+		values, watch := query["watch"], false
+		_ = runtime.Convert_Slice_string_To_bool(&values, &watch, nil)
+		if action.Verb = "list"; watch || where.Watch {
+			action.Verb = "watch"
+		}
+		// Selecting one name needs only the right to that name.
+		if selector, err := fields.ParseSelector(query.Get("fieldSelector")); err == nil {
+			action.Name, _ = selector.RequiresExactMatch("metadata.name")
+		}
+	case where.Watch:
+		action.Verb = "watch"
+	case action.Verb == "delete" && where.Name == "":
+		action.Verb = "deletecollection"
+	}
+	return action
 }

@@ -20,6 +20,10 @@ func servicePermitted(user User, a Action) bool {
 	}
 	node, isAgent := user.AgentOf()
 	isScheduler := user.Name == pki.Scheduler.Name
+	if a.Verb != "create" && a.Verb != "update" && a.Verb != "patch" && a.Verb != "delete" {
+		// They read through their views, which show each only what it needs.
+		return false
+	}
 	switch a.GroupResource {
 	case kinds.Event.GroupResource():
 		return (isAgent || isScheduler) && a.Verb != "delete"
@@ -27,9 +31,9 @@ func servicePermitted(user User, a Action) bool {
 		return isAgent && a.Namespace == corev1.NamespaceNodeLease && a.Name == node ||
 			isScheduler && a.Namespace == metav1.NamespaceSystem && a.Name == reconcile.SchedulerLease
 	case kinds.Node.GroupResource():
-		return isAgent && a.Name == node && a.Verb != "delete"
+		return isAgent && a.Name == node && a.Verb != "delete" && (a.Subresource == "" || a.Subresource == "status")
 	case kinds.Pod.GroupResource():
-		return isAgent && (a.Subresource == "status" || a.Verb == "delete") ||
+		return isAgent && (a.Subresource == "status" || a.Subresource == "" && a.Verb == "delete") ||
 			isScheduler && (a.Subresource == "status" || a.Subresource == "binding")
 	}
 	return false

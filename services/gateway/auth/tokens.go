@@ -39,6 +39,7 @@ var ErrBadToken = errors.New("the bearer token is not valid in this cluster")
 type Tokens struct {
 	replica *replica.Replica
 	key     *ecdsa.PrivateKey
+	public  PublicKey
 }
 
 // NewTokens derives its signing key from a secret that all the gateways of a cluster share.
@@ -48,14 +49,18 @@ func NewTokens(source *replica.Replica, secret []byte) (*Tokens, error) {
 		return nil, err
 	}
 	key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar)
-	return &Tokens{source, key}, err
+	if err != nil {
+		return nil, err
+	}
+	public, err := publicKeyOf(key)
+	return &Tokens{source, key, public}, err
 }
 
 type claims struct {
 	jwt.RegisteredClaims
 	Kubernetes struct {
 		Namespace string `json:"namespace"`
-		// A token dies with any object that it names.
+		// A token dies with any object that it names, except for the node of its pod.
 		ServiceAccount *holder `json:"serviceaccount"`
 		Pod            *holder `json:"pod,omitempty"`
 		Secret         *holder `json:"secret,omitempty"`
@@ -108,10 +113,26 @@ func (t *Tokens) Issue(ctx context.Context, request *authenticationv1.TokenReque
 			return err
 		}
 	}
-	token, err := jwt.NewWithClaims(jwt.SigningMethodES256, c).SignedString(t.key)
+	token, err := t.sign(c)
 	request.UID, request.CreationTimestamp = c.Kubernetes.ServiceAccount.UID, metav1.NewTime(now)
 	request.Status = authenticationv1.TokenRequestStatus{Token: token, ExpirationTimestamp: metav1.NewTime(expiry)}
 	return err
+}
+
+// IssueForSecret returns the token of a ServiceAccount's Secret. It lasts as long as they both do.
+func (t *Tokens) IssueForSecret(account *corev1.ServiceAccount, secret *corev1.Secret) (string, error) {
+	c := &claims{RegisteredClaims: jwt.RegisteredClaims{
+		Issuer: Issuer, Subject: AccountName(account.Namespace, account.Name), Audience: []string{Issuer}, ID: string(secret.UID),
+	}}
+	c.Kubernetes.Namespace = account.Namespace
+	c.Kubernetes.ServiceAccount, c.Kubernetes.Secret = &holder{account.Name, account.UID}, &holder{secret.Name, secret.UID}
+	return t.sign(c)
+}
+
+func (t *Tokens) sign(c *claims) (string, error) {
+	token := jwt.NewWithClaims(jwt.SigningMethodES256, c)
+	token.Header["kid"] = t.public.ID
+	return token.SignedString(t.key)
 }
 
 func (t *Tokens) bind(ctx context.Context, c *claims, kind *kinds.Kind, asked holder) error {
@@ -125,6 +146,11 @@ func (t *Tokens) bind(ctx context.Context, c *claims, kind *kinds.Kind, asked ho
 		return apierrors.NewConflict(kind.GroupResource(), asked.Name, fmt.Errorf("its uid is %s, and not %s", object.GetUID(), asked.UID))
 	case isPod && pod.Spec.ServiceAccountName != c.Kubernetes.ServiceAccount.Name:
 		return apierrors.NewBadRequest(fmt.Sprintf("pod %q runs as the ServiceAccount %q, so no other's token can be bound to it", pod.Name, pod.Spec.ServiceAccountName))
+	case isPod && pod.Spec.NodeName != "":
+		c.Kubernetes.Node = &holder{Name: pod.Spec.NodeName}
+		if err := t.bind(ctx, c, kinds.Node, *c.Kubernetes.Node); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
 	}
 	*c.holders()[kind] = &holder{asked.Name, object.GetUID()}
 	return nil
@@ -133,7 +159,7 @@ func (t *Tokens) bind(ctx context.Context, c *claims, kind *kinds.Kind, asked ho
 func (t *Tokens) verify(ctx context.Context, token string, audiences []string) (User, []string, error) {
 	var c claims
 	_, err := jwt.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return &t.key.PublicKey, nil },
-		jwt.WithValidMethods([]string{jwt.SigningMethodES256.Alg()}), jwt.WithIssuer(Issuer), jwt.WithExpirationRequired(), jwt.WithLeeway(time.Minute))
+		jwt.WithValidMethods([]string{jwt.SigningMethodES256.Alg()}), jwt.WithIssuer(Issuer), jwt.WithLeeway(time.Minute))
 	if errors.Is(err, jwt.ErrTokenExpired) {
 		return User{}, nil, fmt.Errorf("%w: it has expired", ErrBadToken)
 	}
@@ -154,7 +180,7 @@ func (t *Tokens) verify(ctx context.Context, token string, audiences []string) (
 
 func (t *Tokens) alive(ctx context.Context, c *claims) error {
 	for kind, held := range c.holders() {
-		if *held == nil {
+		if *held == nil || kind == kinds.Node && c.Kubernetes.Pod != nil {
 			continue
 		}
 		stored, err := t.replica.Get(ctx, replica.Key(kind.Resource(), c.namespaceOf(kind), (*held).Name))
@@ -165,7 +191,9 @@ func (t *Tokens) alive(ctx context.Context, c *claims) error {
 		if err != nil {
 			return err
 		}
-		if metadata.UID != (*held).UID {
+		// A finalizer must not keep a token alive.
+		overdue := metadata.DeletionTimestamp != nil && time.Since(metadata.DeletionTimestamp.Time) > time.Minute
+		if metadata.UID != (*held).UID || overdue {
 			return fmt.Errorf("%w: %s has been deleted", ErrBadToken, kind.Ref((*held).Name))
 		}
 	}
@@ -174,11 +202,14 @@ func (t *Tokens) alive(ctx context.Context, c *claims) error {
 
 func (c *claims) user() User {
 	const extra = "authentication.kubernetes.io/"
-	user := User{UID: string(c.Kubernetes.ServiceAccount.UID), Extra: map[string]authenticationv1.ExtraValue{extra + "credential-id": {"JTI=" + c.ID}}}
+	user := User{UID: string(c.Kubernetes.ServiceAccount.UID), Extra: map[string]authenticationv1.ExtraValue{credentialID: {"JTI=" + c.ID}}}
 	user.Name, user.Groups = c.Subject, append(accountGroups(c.Kubernetes.Namespace), Authenticated)
 	for name, held := range map[string]*holder{"pod": c.Kubernetes.Pod, "node": c.Kubernetes.Node} {
 		if held != nil {
-			user.Extra[extra+name+"-name"], user.Extra[extra+name+"-uid"] = []string{held.Name}, []string{string(held.UID)}
+			user.Extra[extra+name+"-name"] = []string{held.Name}
+		}
+		if held != nil && held.UID != "" {
+			user.Extra[extra+name+"-uid"] = []string{string(held.UID)}
 		}
 	}
 	return user

@@ -41,7 +41,7 @@ var gaps = slices.Concat(
 	wholeKinds(noVolumes, "PersistentVolumeClaim", "PersistentVolume", "StorageClass", "VolumeAttributesClass",
 		"VolumeAttachment", "CSIDriver", "CSINode", "CSIStorageCapacity"),
 	wholeKinds(noDevices, "DeviceClass", "DeviceTaintRule", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"),
-	wholeKinds(noCertificates, "CertificateSigningRequest", "ClusterTrustBundle", "PodCertificateRequest"),
+	wholeKinds(noCertificates, "ClusterTrustBundle", "PodCertificateRequest"),
 	wholeKinds(noFlowControl, "FlowSchema", "PriorityLevelConfiguration"),
 	wholeKinds("No object is written again.", "StorageVersionMigration"),
 	[]gap{
@@ -61,9 +61,6 @@ var gaps = slices.Concat(
 		inService("ports[].protocol", "SCTP is not carried.", func(s *corev1.ServiceSpec) bool {
 			return slices.ContainsFunc(s.Ports, func(p corev1.ServicePort) bool { return p.Protocol == corev1.ProtocolSCTP })
 		}),
-		{"Secret", "type", "No token is written into a service account's Secret.", func(o Object) bool {
-			return o.(*corev1.Secret).Type == corev1.SecretTypeServiceAccountToken
-		}},
 	},
 	podGaps,
 )

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/kinds"
 )
 
@@ -58,6 +59,7 @@ func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
 		target.Kind.Default(object)
 	}
 	target.Name = object.GetName()
+	audit.Concern(tx.ctx, *target.Action("create").Reference())
 	object.SetUID(Once(tx, "uid", uuid.NewUUID))
 	object.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
 	object.SetResourceVersion("")

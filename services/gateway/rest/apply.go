@@ -31,7 +31,7 @@ func (a *API) serveFile(w http.ResponseWriter, r *http.Request, user auth.User, 
 	if err != nil {
 		return err
 	}
-	file, err := readBody(w, r, maxFileBytes)
+	file, err := a.readBody(w, r, maxFileBytes)
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,7 +19,7 @@ import (
 )
 
 // readBody reads a body of at most limit bytes, which is a whole number of MiB.
-func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+func (a *API) readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	tooLarge := func() error {
 		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d (%d MiB)", limit, limit>>20))
 	}
@@ -25,13 +27,21 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 		return nil, tooLarge()
 	}
 	var body bytes.Buffer
+	connection := http.NewResponseController(w)
+	_ = connection.SetReadDeadline(time.Now().Add(a.Gate.Body)) // Both protocols have deadlines.
 	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge()
 	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		late := failure(http.StatusRequestTimeout, metav1.StatusReasonTimeout, fmt.Sprintf("the request's body did not arrive within %s", a.Gate.Body))
+		late.ErrStatus.Details.RetryAfterSeconds = 1
+		return nil, late
+	}
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the body could not be read: " + err.Error())
 	}
+	_ = connection.SetReadDeadline(time.Time{})
 	return body.Bytes(), nil
 }
 
@@ -50,7 +60,7 @@ func typedBody[T ~string](c *call, fallback T, accepted ...T) (T, []byte, error)
 		return "", nil, failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType, fmt.Sprintf(
 			"the body of the request was in an unknown format (Content-Type %q) - accepted media types include: %s", media, strings.Join(names, ", ")))
 	}
-	body, err := readBody(c.w, c.r, pipeline.MaxObjectBytes)
+	body, err := c.readBody(c.w, c.r, pipeline.MaxObjectBytes)
 	return media, body, err
 }
 

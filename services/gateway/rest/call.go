@@ -37,6 +37,8 @@ func (a *API) resolve(w http.ResponseWriter, r *http.Request, user auth.User, wh
 		return nil, errNoSuchPath
 	case !kind.Namespaced && where.Namespace != "", kind.Namespaced && where.Namespace == "" && where.Name != "":
 		return nil, errNoSuchPath
+	case where.Watch && r.Method != http.MethodGet:
+		return nil, wrongMethod(r)
 	}
 	if kind.Custom != nil && kind.Custom.Deprecation() != "" {
 		addWarnings(w, []string{kind.Custom.Deprecation()})
@@ -55,12 +57,6 @@ func (c *call) serve() (err error) {
 	verb := c.verb()
 	if verb == nil {
 		return wrongMethod(c.r)
-	}
-	if c.r.Method != http.MethodGet && c.r.Method != http.MethodHead && c.r.Method != http.MethodDelete {
-		// The pipeline authorizes too, but only once the body has been read and parsed.
-		if err := c.authorize(auth.VerbOf(c.r)); err != nil {
-			return err
-		}
 	}
 	if c.form, err = negotiate(c.r, c.target.BodyKind()); err != nil {
 		return err

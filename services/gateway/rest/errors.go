@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/codec"
 	"wherry.dev/wherry/services/gateway/store"
 )
@@ -53,6 +54,7 @@ func statusOf(err error) *metav1.Status {
 
 func refuse(w http.ResponseWriter, r *http.Request, err error) {
 	status := statusOf(err)
+	audit.Refuse(r.Context(), *status)
 	if status.Details != nil && status.Details.RetryAfterSeconds > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int(status.Details.RetryAfterSeconds)))
 	}

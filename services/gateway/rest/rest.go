@@ -7,7 +7,9 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/auth"
+	"wherry.dev/wherry/services/gateway/limits"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/readiness"
 )
@@ -16,6 +18,8 @@ import (
 type API struct {
 	*pipeline.Pipeline
 	Authenticator *auth.Authenticator
+	Gate          *limits.Gate
+	Audit         *audit.Log
 	Readiness     *readiness.Monitor
 	// Components are the checks behind ComponentStatus.
 	Components []Check
@@ -24,49 +28,32 @@ type API struct {
 	Draining context.Context
 }
 
-// handler answers an authenticated request, or returns the error to answer with.
-type handler func(w http.ResponseWriter, r *http.Request, user auth.User) error
-
 // Handler returns the routes.
 func (a *API) Handler() http.Handler {
 	router := chi.NewRouter()
-	router.Use(recoverPanics)
+	router.Use(a.audited, recoverPanics)
 	a.routeHealth(router)
 	router.Get("/version", a.describe)
 	router.Get("/version/", a.describe)
 
+	// Each document of a file is authorized by itself.
 	router.Post("/apply", a.authenticated(a.applyFile))
 	router.Delete("/apply", a.authenticated(a.deleteFile))
-	router.Get("/changes", a.administrative(a.changes))
-	router.Get("/store/keys", a.administrative(a.storeKeys))
-	router.Get("/store/object", a.administrative(a.storeObject))
-	router.Get("/store/stats", a.administrative(a.storeStats))
-	router.Post("/store/compact", a.administrative(a.compactStore))
-	router.NotFound(a.authenticated(a.kubernetes))
-	router.MethodNotAllowed(a.authenticated(func(_ http.ResponseWriter, r *http.Request, _ auth.User) error { return wrongMethod(r) }))
+	router.Get(auth.ConfigurationPath, a.authorized(func(w http.ResponseWriter, r *http.Request) error {
+		return sendJSON(w, r, http.StatusOK, a.Authenticator.Configuration())
+	}))
+	router.Get(auth.KeysPath, a.authorized(func(w http.ResponseWriter, r *http.Request) error {
+		return sendJSON(w, r, http.StatusOK, a.Authenticator.Keys())
+	}))
+	router.Get("/audit", a.authorized(a.auditEvents))
+	router.Get("/changes", a.authorized(a.changes))
+	router.Get("/store/keys", a.authorized(a.storeKeys))
+	router.Get("/store/object", a.authorized(a.storeObject))
+	router.Get("/store/stats", a.authorized(a.storeStats))
+	router.Post("/store/compact", a.authorized(a.compactStore))
+	router.NotFound(a.authenticated(a.upfront(a.kubernetes)))
+	router.MethodNotAllowed(a.authorized(func(_ http.ResponseWriter, r *http.Request) error { return wrongMethod(r) }))
 	return router
-}
-
-func (a *API) authenticated(serve handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "no-cache, private")
-		user, err := a.Authenticator.Authenticate(r)
-		if err == nil {
-			err = serve(w, r, user)
-		}
-		if err != nil {
-			refuse(w, r, err)
-		}
-	}
-}
-
-func (a *API) administrative(serve func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
-	return a.authenticated(func(w http.ResponseWriter, r *http.Request, user auth.User) error {
-		if err := a.Authorizer.AuthorizeRequest(user, r); err != nil {
-			return err
-		}
-		return serve(w, r)
-	})
 }
 
 // lasting returns a context for a request that may go on for long, and must not hold up a shutdown.

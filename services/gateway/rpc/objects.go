@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
+	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/views"
@@ -29,6 +30,7 @@ type Objects struct {
 
 	Pipeline *pipeline.Pipeline
 	Views    *views.Views
+	Audit    *audit.Log
 }
 
 // Commit implements wherryv1.ObjectServiceServer.
@@ -58,6 +60,7 @@ func (o *Objects) Commit(ctx context.Context, request *wherryv1.CommitRequest) (
 }
 
 func (o *Objects) commit(ctx context.Context, user auth.User, request *wherryv1.CommitRequest, transaction *wherryv1.Transaction) (*wherryv1.Outcome, error) {
+	endAudit := o.auditWrites(ctx, user, transaction.GetWrites())
 	receipt, err := o.Pipeline.Run(ctx, pipeline.Request{User: user, Reaction: true}, func(tx *pipeline.Tx) error {
 		if term := request.GetTerm(); term != 0 {
 			if err := tx.RequireTerm(term); err != nil {
@@ -74,6 +77,7 @@ func (o *Objects) commit(ctx context.Context, user auth.User, request *wherryv1.
 		}
 		return nil
 	})
+	endAudit(err)
 	outcome := &wherryv1.Outcome{Revision: receipt.Revision}
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		outcome.Refusal, err = refusal.ErrStatus.Marshal()

@@ -24,17 +24,18 @@ import (
 const maxRequestBytes = 64 << 20
 
 // NewServer returns a server that insists on a client certificate.
-func NewServer(config *tls.Config, objects *Objects, feed *Feed, streams wherryv1.StreamServiceServer) *grpc.Server {
-	config = config.Clone()
+func NewServer(config *tls.Config, objects *Objects, feed *Feed, certificates *Certificates, streams wherryv1.StreamServiceServer) *grpc.Server {
 	config.ClientAuth = tls.RequireAndVerifyClientCert
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(config)),
+		grpc.UnaryInterceptor(door{objects.Audit}.unary), grpc.StreamInterceptor(door{objects.Audit}.stream),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 15 * time.Second, Timeout: 15 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
 	wherryv1.RegisterObjectServiceServer(server, objects)
 	wherryv1.RegisterFeedServiceServer(server, feed)
+	wherryv1.RegisterCertificateServiceServer(server, certificates)
 	wherryv1.RegisterStreamServiceServer(server, streams)
 	return server
 }

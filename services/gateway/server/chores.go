@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
+	"wherry.dev/wherry/services/gateway/issuer"
 	"wherry.dev/wherry/services/gateway/readiness"
 	"wherry.dev/wherry/services/gateway/rest"
 	"wherry.dev/wherry/services/gateway/store"
+	"wherry.dev/wherry/services/internal/pki"
 	"wherry.dev/wherry/services/internal/reconcile"
 	"wherry.dev/wherry/services/internal/service"
 )
@@ -18,6 +21,7 @@ const (
 	reconnectPause = 100 * time.Millisecond
 	// complainEvery is how often a long wait at start says what it is for.
 	complainEvery = 10 * time.Second
+	keysEvery     = 2 * time.Second
 	trimEvery     = 30 * time.Second
 )
 
@@ -42,6 +46,22 @@ func (g *gateway) trim(ctx context.Context) {
 	for service.Pause(ctx, trimEvery) {
 		if err := g.pipeline.Store.Trim(ctx, g.Retention, time.Now()); err != nil && ctx.Err() == nil {
 			slog.Warn("the change log will be trimmed next time", "error", err)
+		}
+	}
+}
+
+// keepCredentials renews the gateway's certificate, issues others' and follows the storage key.
+func (g *gateway) keepCredentials(ctx context.Context) {
+	own, authority := g.secrets.own, g.secrets.authority
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() {
+		own.Keep(ctx, func(context.Context) ([]byte, error) { return authority.Renew(own.Certificate(), pki.Lifetime) })
+	})
+	running.Go(func() { (&issuer.Issuer{Pipeline: g.pipeline, Authority: authority, Tokens: g.tokens}).Run(ctx) })
+	for service.Pause(ctx, keysEvery) {
+		if err := g.pipeline.Store.KeepKeys(ctx); err != nil && !errors.Is(err, store.ErrUnavailable) {
+			slog.Error("could not check the storage key", "error", err)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"path/filepath"
 
 	"google.golang.org/grpc"
 
@@ -13,7 +12,6 @@ import (
 	"wherry.dev/wherry/services/gateway/rpc"
 	"wherry.dev/wherry/services/gateway/streams"
 	"wherry.dev/wherry/services/gateway/webhook"
-	"wherry.dev/wherry/services/internal/pki"
 )
 
 // outward is the parts by which a gateway reaches nodes, pods and other servers.
@@ -32,12 +30,8 @@ func (g *gateway) connectOutward() {
 }
 
 // prepareOutward needs the namespace kube-system.
-func (g *gateway) prepareOutward(ctx context.Context) error {
-	authority, err := pki.ReadCredential(filepath.Join(g.Credentials, pki.CAFile))
-	if err != nil {
-		return err
-	}
-	if g.aggregator.Identity, err = aggregation.DeriveIdentity(pki.Pair{Cert: authority, Key: g.secrets.authorityKey}); err != nil {
+func (g *gateway) prepareOutward(ctx context.Context) (err error) {
+	if g.aggregator.Identity, err = aggregation.DeriveIdentity(g.secrets.authority.Pair); err != nil {
 		return err
 	}
 	return g.aggregator.Ensure(ctx)

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -18,10 +19,12 @@ import (
 
 	"wherry.dev/wherry/services/gateway/admission"
 	"wherry.dev/wherry/services/gateway/admission/extension"
+	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/bus"
 	"wherry.dev/wherry/services/gateway/custom"
 	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/limits"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/readiness"
 	"wherry.dev/wherry/services/gateway/registry"
@@ -44,6 +47,7 @@ type gateway struct {
 	bus       *bus.Bus
 	readiness *readiness.Monitor
 	tokens    *auth.Tokens
+	audit     *audit.Log
 	outward
 	keeper      *system.Keeper
 	definitions *custom.Definitions
@@ -52,10 +56,14 @@ type gateway struct {
 // Run serves the API on one listener and gRPC on the other, until ctx ends.
 func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listener) (err error) {
 	g := &gateway{Config: config}
-	if g.secrets, err = readSecrets(config.Credentials); err != nil {
+	if g.secrets, err = config.readSecrets(); err != nil {
 		return err
 	}
-	database, err := openStore(ctx, store.Config{URL: config.DatabaseURL, Password: g.secrets.postgresPassword, WrappingKey: g.secrets.storageKey})
+	if g.audit, err = audit.Open(audit.Config{Dir: config.AuditDir, Bytes: config.AuditBytes, PolicyFile: filepath.Join(config.Credentials, "audit-policy.yaml")}); err != nil {
+		return err
+	}
+	defer g.audit.Close()
+	database, err := openStore(ctx, store.Config{URL: config.DatabaseURL, Password: g.secrets.postgresPassword, WrappingKeys: config.reader("storage.key")})
 	if err != nil {
 		return err
 	}
@@ -65,7 +73,7 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 		return err
 	}
 	authorizer := &auth.Authorizer{Replica: objects}
-	if g.tokens, err = auth.NewTokens(objects, g.secrets.authorityKey); err != nil {
+	if g.tokens, err = auth.NewTokens(objects, g.secrets.authority.Key); err != nil {
 		return err
 	}
 	g.pipeline = &pipeline.Pipeline{Store: database, Replica: objects, Kinds: registry.New(kinds.All), Authorizer: authorizer}
@@ -112,7 +120,7 @@ func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listen
 	api, services := g.apiServer(ctx), g.rpcServer()
 	g.registerOutward(services)
 	group.Go(func() error {
-		if err := api.ServeTLS(apiListener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+		if err := api.ServeTLS(g.Limits.TimeHeaders(api, apiListener), "", ""); !errors.Is(err, http.ErrServerClosed) {
 			return fmt.Errorf("serving HTTPS: %w", err)
 		}
 		return nil
@@ -122,6 +130,7 @@ func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listen
 	group.Go(func() error { g.definitions.Run(ctx); return nil })
 	group.Go(func() error { g.runOutward(ctx); return nil })
 	group.Go(func() error { g.trim(ctx); return nil })
+	group.Go(func() error { g.keepCredentials(ctx); return nil })
 	group.Go(func() error { return g.announceUsable(ctx, started) })
 	slog.Info("serving", "https", apiListener.Addr().String(), "grpc", rpcListener.Addr().String(), "revision", started)
 
@@ -138,14 +147,15 @@ func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listen
 
 func (g *gateway) apiServer(draining context.Context) *http.Server {
 	api := &rest.API{
-		Pipeline: g.pipeline, Authenticator: auth.NewAuthenticator(g.secrets.token, g.tokens, g.pipeline.Authorizer), Components: g.components(),
-		Readiness: g.readiness, Draining: draining,
+		Pipeline: g.pipeline, Components: g.components(), Gate: &limits.Gate{Limits: g.Limits}, Audit: g.audit,
+		Authenticator: &auth.Authenticator{Tokens: g.tokens, Authorizer: g.pipeline.Authorizer, AdministratorToken: g.reader("token")},
+		Readiness:     g.readiness, Draining: draining,
 	}
 	g.lend(api)
 	return &http.Server{
-		Handler: api.Handler(), TLSConfig: g.secrets.tls.Clone(),
-		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 90 * time.Second,
-		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 1000},
+		Handler: api.Handler(), TLSConfig: g.secrets.own.ServerTLS(),
+		IdleTimeout: 90 * time.Second,
+		HTTP2:       &http.HTTP2Config{MaxConcurrentStreams: 1000},
 		// Most of these are port scans and clients that do not know the CA.
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
@@ -153,10 +163,10 @@ func (g *gateway) apiServer(draining context.Context) *http.Server {
 
 func (g *gateway) rpcServer() *grpc.Server {
 	published := views.New(g.pipeline.Replica, g.pipeline.Kinds, rand.Text()[:10], g.bus.Publish)
-	return rpc.NewServer(g.secrets.tls,
-		&rpc.Objects{Pipeline: g.pipeline, Views: published},
+	return rpc.NewServer(g.secrets.own.ServerTLS(),
+		&rpc.Objects{Pipeline: g.pipeline, Views: published, Audit: g.audit},
 		&rpc.Feed{Views: published, Bus: g.bus, Readiness: g.readiness, ReachedAt: g.keeper.ReachedAt},
-		g.streams)
+		&rpc.Certificates{Authority: g.secrets.authority}, g.streams)
 }
 
 func portOf(listener net.Listener) int32 {

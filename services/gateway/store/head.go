@@ -70,6 +70,10 @@ func (s *Store) beginEpoch(ctx context.Context, seen position) error {
 			SELECT r, r, r FROM greatest(revision + 1, $1 + 1, (extract(epoch FROM clock_timestamp()) * 1e6)::bigint) AS r
 		), batch = 0
 		WHERE NOT remembers(head, $1, $2)`, seen.revision, seen.batch)
+	if err == nil {
+		// The lost changes may include the data key that is in use.
+		err = s.keys.reconnect()
+	}
 	if err != nil {
 		return err
 	}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 const keyBytes = 32
@@ -21,39 +21,15 @@ var errUnreadable = errors.New("a stored body cannot be read")
 // and then the content. Encrypted content is AES-GCM bound to its store key, so that a row cannot
 // be passed off as another object.
 type keyring struct {
-	ciphers map[uint64]cipher.AEAD
-	current uint64
-}
+	database     *pgx.ConnConfig
+	wrappingKeys func() ([]byte, error)
 
-func loadKeyring(ctx context.Context, pool *pgxpool.Pool, wrappingKey []byte) (*keyring, error) {
-	wrapper, err := newCipher(wrappingKey)
-	if err != nil {
-		return nil, fmt.Errorf("using the storage key: %w", err)
-	}
-	first := make([]byte, keyBytes)
-	_, _ = rand.Read(first) // It never fails.
-	if _, err := pool.Exec(ctx, `INSERT INTO data_keys VALUES (1, $1) ON CONFLICT DO NOTHING`, wrapper.Seal(nil, nil, first, nil)); err != nil {
-		return nil, unavailable(err)
-	}
-
-	ring := &keyring{ciphers: map[uint64]cipher.AEAD{}}
-	var wrapped []byte
-	rows, _ := pool.Query(ctx, `SELECT id, wrapped FROM data_keys ORDER BY id`)
-	_, err = pgx.ForEachRow(rows, []any{&ring.current, &wrapped}, func() error {
-		key, err := wrapper.Open(nil, nil, wrapped, nil)
-		if err != nil {
-			return errors.New("the storage key is not the one that this database was made with; bring back the gateway's credentials, or start afresh with `make clean`")
-		}
-		ring.ciphers[ring.current], err = newCipher(key)
-		return err
-	})
-	return ring, err
+	refreshing sync.Mutex
+	// held has the data keys, oldest first.
+	held atomic.Pointer[[]dataKey]
 }
 
 func newCipher(key []byte) (cipher.AEAD, error) {
-	if len(key) != keyBytes {
-		return nil, fmt.Errorf("it has %d bytes and must have %d", len(key), keyBytes)
-	}
 	block, err := aes.NewCipher(key)
 	if err != nil {
 		return nil, err
@@ -61,11 +37,29 @@ func newCipher(key []byte) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
+func (k *keyring) all() []dataKey {
+	if held := k.held.Load(); held != nil {
+		return *held
+	}
+	return nil
+}
+
+func (k *keyring) cipher(id uint64) cipher.AEAD {
+	for _, key := range k.all() {
+		if uint64(key.id) == id {
+			return key.cipher
+		}
+	}
+	return nil
+}
+
 func (k *keyring) seal(w Write) []byte {
 	if !w.Encrypted {
 		return append([]byte{0}, w.Body...)
 	}
-	return k.ciphers[k.current].Seal(binary.AppendUvarint(nil, k.current), nil, w.Body, []byte(w.Key))
+	held := k.all()
+	newest := held[len(held)-1]
+	return newest.cipher.Seal(binary.AppendUvarint(nil, uint64(newest.id)), nil, w.Body, []byte(w.Key))
 }
 
 func (k *keyring) open(key string, stored []byte) ([]byte, error) {
@@ -73,7 +67,13 @@ func (k *keyring) open(key string, stored []byte) ([]byte, error) {
 	if n > 0 && id == 0 {
 		return stored[n:], nil
 	}
-	aead := k.ciphers[id]
+	if k.cipher(id) == nil {
+		// Another gateway may have made it a moment ago.
+		if err := k.reconnect(); err != nil {
+			return nil, err
+		}
+	}
+	aead := k.cipher(id)
 	if aead == nil {
 		return nil, fmt.Errorf("%w: %s names the unknown data key %d", errUnreadable, key, id)
 	}
@@ -82,4 +82,16 @@ func (k *keyring) open(key string, stored []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%w: decrypting %s: %w", errUnreadable, key, err)
 	}
 	return body, nil
+}
+
+// reconnect refreshes the keys over a connection of its own, for callers that hold one of the pool's.
+func (k *keyring) reconnect() error {
+	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
+	defer cancel()
+	conn, err := pgx.ConnectConfig(ctx, k.database)
+	if err != nil {
+		return unavailable(err)
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	return k.refresh(ctx, conn)
 }

@@ -33,8 +33,8 @@ type Config struct {
 	URL string
 	// Password is used if the URL has none.
 	Password string
-	// WrappingKey is the 32 bytes that protect the data keys.
-	WrappingKey []byte
+	// WrappingKeys returns the keys that protect the data keys, 32 bytes each, the newest first.
+	WrappingKeys func() ([]byte, error)
 }
 
 // Store is safe for concurrent use, and any number of them may share one database.
@@ -66,23 +66,22 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("preparing connections to Postgres: %w", err)
 	}
-	s := &Store{pool: pool, pending: make(chan *pending), stopped: make(chan struct{})}
-	if err := s.prepare(ctx, config.WrappingKey); err != nil {
+	s := &Store{pool: pool, keys: &keyring{database: settings.ConnConfig, wrappingKeys: config.WrappingKeys}, pending: make(chan *pending), stopped: make(chan struct{})}
+	if err := s.prepare(ctx); err != nil {
 		pool.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Store) prepare(ctx context.Context, wrappingKey []byte) (err error) {
+func (s *Store) prepare(ctx context.Context) error {
 	if err := s.pool.Ping(ctx); err != nil {
 		return unavailable(err)
 	}
 	if err := s.migrate(ctx); err != nil {
 		return fmt.Errorf("migrating the database: %w", err)
 	}
-	s.keys, err = loadKeyring(ctx, s.pool, wrappingKey)
-	return err
+	return s.KeepKeys(ctx)
 }
 
 func (s *Store) migrate(ctx context.Context) error {

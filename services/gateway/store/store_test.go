@@ -16,11 +16,22 @@ import (
 	"wherry.dev/wherry/services/gateway/testbed"
 )
 
-var wrappingKey = bytes.Repeat([]byte{7}, 32)
+var wrappingKey = keys(7)
 
-func open(t *testing.T, database string) *store.Store {
+// keys returns wrapping keys that are each one byte, repeated.
+func keys(each ...byte) func() ([]byte, error) {
+	var all []byte
+	for _, b := range each {
+		all = append(all, bytes.Repeat([]byte{b}, 32)...)
+	}
+	return func() ([]byte, error) { return all, nil }
+}
+
+func open(t *testing.T, database string) *store.Store { return openWith(t, database, wrappingKey) }
+
+func openWith(t *testing.T, database string, wrappingKeys func() ([]byte, error)) *store.Store {
 	t.Helper()
-	s, err := store.Open(t.Context(), store.Config{URL: database, WrappingKey: wrappingKey})
+	s, err := store.Open(t.Context(), store.Config{URL: database, WrappingKeys: wrappingKeys})
 	testbed.Must(t, err)
 	var running sync.WaitGroup
 	running.Go(func() { s.Run(t.Context(), func([]store.Change) {}) })
@@ -157,7 +168,7 @@ func TestAnEncryptedBodyNeedsTheOutsideKey(t *testing.T) {
 	if err != nil || string(page.Changes[0].Body) != "swordfish" || string(page.Changes[0].PrevBody) != "swordfish" {
 		t.Errorf("a second store read %+v (%v)", page.Changes, err)
 	}
-	if _, err := store.Open(t.Context(), store.Config{URL: database, WrappingKey: make([]byte, 32)}); err == nil || errors.Is(err, store.ErrUnavailable) {
+	if _, err := store.Open(t.Context(), store.Config{URL: database, WrappingKeys: keys(0)}); err == nil || errors.Is(err, store.ErrUnavailable) {
 		t.Errorf("opening with another key: got %v, want a lasting refusal", err)
 	}
 }
@@ -233,7 +244,7 @@ func TestAMissingDatabaseIsUnavailable(t *testing.T) {
 	t.Parallel()
 	link := testbed.NewLink(t, testbed.Database(t))
 	link.Close()
-	if _, err := store.Open(context.Background(), store.Config{URL: link.URL, WrappingKey: wrappingKey}); !errors.Is(err, store.ErrUnavailable) {
+	if _, err := store.Open(context.Background(), store.Config{URL: link.URL, WrappingKeys: wrappingKey}); !errors.Is(err, store.ErrUnavailable) {
 		t.Errorf("got %v, want ErrUnavailable", err)
 	}
 }

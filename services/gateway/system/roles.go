@@ -94,6 +94,7 @@ func roles() []fixture {
 	add("system:discovery", auth.Authenticated, allowPaths("get", "/api /api/* /apis /apis/* /healthz /livez /openapi /openapi/* /readyz /version /version/"))
 	add("system:basic-user", auth.Authenticated,
 		allow("create", "authorization.k8s.io", "selfsubjectaccessreviews selfsubjectrulesreviews"), allow("create", "authentication.k8s.io", "selfsubjectreviews"))
+	add("system:service-account-issuer-discovery", "system:serviceaccounts", allowPaths("get", auth.ConfigurationPath+" "+auth.KeysPath))
 	add("system:auth-delegator", "", allow("create", "authentication.k8s.io", "tokenreviews"), allow("create", "authorization.k8s.io", "subjectaccessreviews"))
 
 	reader := allow(read, "", "configmaps")

@@ -1,11 +1,15 @@
 package testbed
 
 import (
+	"context"
+	"errors"
 	"net"
 	"testing"
 	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // NATS is a server that lets gateways in by password, and asks them about everybody else.
@@ -59,4 +63,22 @@ func (n *NATS) Delivered() (messages int64) {
 		}
 	}
 	return messages
+}
+
+// AwaitGateway returns once a gateway is there to be asked about other clients.
+func (n *NATS) AwaitGateway() {
+	Must(n.t, wait.PollUntilContextTimeout(n.t.Context(), 10*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		return n.server.GlobalAccount().SubscriptionInterest("gateways.news"), nil
+	}))
+}
+
+// Overhear subscribes to all the views, as only a gateway can.
+func (n *NATS) Overhear() *nats.Subscription {
+	n.AwaitGateway()
+	conn, err := nats.Connect(n.URL(), nats.UserInfo("gateway", n.options.Users[0].Password), nats.Timeout(time.Minute))
+	Must(n.t, err)
+	n.t.Cleanup(conn.Close)
+	subscription, err := conn.SubscribeSync("feed.>")
+	Must(n.t, errors.Join(err, conn.Flush()))
+	return subscription
 }

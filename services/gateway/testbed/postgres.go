@@ -46,3 +46,20 @@ func Must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// Dump returns every row of every table as text, with bytes in hexadecimal.
+func Dump(t testing.TB, database string) string {
+	t.Helper()
+	conn, err := pgx.Connect(t.Context(), database)
+	Must(t, err)
+	defer func() { Must(t, conn.Close(t.Context())) }()
+	rows, _ := conn.Query(t.Context(), `SELECT tablename FROM pg_tables WHERE schemaname = 'public'`)
+	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	Must(t, err)
+	var dump strings.Builder
+	for _, table := range tables {
+		_, err := conn.PgConn().CopyTo(t.Context(), &dump, "COPY (TABLE "+pgx.Identifier{table}.Sanitize()+") TO STDOUT")
+		Must(t, err)
+	}
+	return dump.String()
+}

@@ -4,12 +4,15 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"wherry.dev/wherry/services/internal/pki"
 )
 
 // Answer is a whole response.
@@ -93,4 +96,19 @@ func Decode[T any](a Answer) (value T) {
 		a.t.Fatalf("%s: %v: %.2000s", a.request, err, a.Body)
 	}
 	return value
+}
+
+// As returns the same gateway, for a caller with the certificate in a folder and no token.
+func (g *Gateway) As(credentials string) *Gateway {
+	other := g.WithToken("")
+	other.Config.CertFile, other.Config.KeyFile = filepath.Join(credentials, pki.CertFile), filepath.Join(credentials, pki.KeyFile)
+	return other
+}
+
+// WithToken returns the same gateway, for a caller with another token, or none.
+func (g *Gateway) WithToken(token string) *Gateway {
+	other := *g
+	other.Config = rest.CopyConfig(g.Config)
+	other.Config.BearerToken = token
+	return &other
 }

@@ -41,18 +41,20 @@ type Client struct {
 	objects wherryv1.ObjectServiceClient
 	feed    wherryv1.FeedServiceClient
 	natsURL string
+	// stopRenewing returns once the certificate is no longer being looked after.
+	stopRenewing func()
 }
 
 // Dial prepares a connection. It does not wait for the gateway to be there.
 func Dial(config Config) (*Client, error) {
-	tlsConfig, err := pki.ClientTLS(config.Credentials)
+	own, err := pki.Load(config.Credentials)
 	if err != nil {
 		return nil, err
 	}
 	// With passthrough the name is looked up at each attempt. gRPC's own resolver would keep a
 	// restarted gateway's old address for half a minute.
 	conn, err := grpc.NewClient("passthrough:///"+config.Gateway,
-		grpc.WithTransportCredentials(credentials.NewTLS(tlsConfig)),
+		grpc.WithTransportCredentials(credentials.NewTLS(own.ClientTLS())),
 		grpc.WithNoProxy(),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
@@ -63,11 +65,14 @@ func Dial(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the gateway at %s: %w", config.Gateway, err)
 	}
-	return &Client{conn, wherryv1.NewObjectServiceClient(conn), wherryv1.NewFeedServiceClient(conn), config.NATSURL}, nil
+	return &Client{conn, wherryv1.NewObjectServiceClient(conn), wherryv1.NewFeedServiceClient(conn), config.NATSURL, keepRenewing(own, conn)}, nil
 }
 
 // Close ends the connection.
-func (c *Client) Close() { _ = c.conn.Close() }
+func (c *Client) Close() {
+	c.stopRenewing()
+	_ = c.conn.Close()
+}
 
 // Follow keeps sink current with a view until ctx ends.
 func (c *Client) Follow(ctx context.Context, view string, sink feed.Sink) {

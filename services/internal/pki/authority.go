@@ -25,7 +25,10 @@ const (
 )
 
 const (
-	lifetime = 10 * 365 * 24 * time.Hour
+	// Lifetime is that of a service's certificate, and the longest of any but the authority's.
+	Lifetime = 365 * 24 * time.Hour
+	// The authority is in every kubeconfig that was handed out, where nothing could renew it.
+	authorityLifetime = 100 * Lifetime
 	// A certificate is valid a little before it is made, because hosts' clocks differ.
 	clockSkew = time.Hour
 )
@@ -44,12 +47,12 @@ type Authority struct {
 
 // NewAuthority makes a new, self-signed authority.
 func NewAuthority() (*Authority, error) {
-	pair, err := sign(&x509.Certificate{
+	pair, err := newPair(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: "wherry-ca"},
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		IsCA:                  true,
 		BasicConstraintsValid: true,
-	}, nil)
+	}, authorityLifetime, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -88,30 +91,45 @@ func (a *Authority) Issue(subject Subject) (Pair, error) {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	return sign(template, a)
+	return newPair(template, Lifetime, a)
 }
 
-// sign gives template a new key, and has it signed by the authority, or by itself if that is nil.
-func sign(template *x509.Certificate, by *Authority) (Pair, error) {
+// newPair gives template a new key, and has it signed by the authority, or by itself if that is nil.
+func newPair(template *x509.Certificate, lifetime time.Duration, by *Authority) (Pair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return Pair{}, fmt.Errorf("making a key for %s: %w", template.Subject.CommonName, err)
-	}
-	if by == nil {
-		by = &Authority{cert: template, key: key}
-	}
-	template.NotBefore = time.Now().Add(-clockSkew)
-	template.NotAfter = time.Now().Add(lifetime)
-	certDER, err := x509.CreateCertificate(rand.Reader, template, by.cert, key.Public(), by.key)
-	if err != nil {
-		return Pair{}, fmt.Errorf("signing a certificate for %s: %w", template.Subject.CommonName, err)
 	}
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
 		return Pair{}, fmt.Errorf("encoding the key of %s: %w", template.Subject.CommonName, err)
 	}
-	return Pair{
-		Cert: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}),
-		Key:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
-	}, nil
+	if by == nil {
+		by = &Authority{cert: template, key: key}
+	}
+	cert, err := by.Sign(template, key.Public(), lifetime)
+	return Pair{Cert: cert, Key: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})}, err
+}
+
+// Sign dates template, and returns it as a certificate for key, in PEM.
+func (a *Authority) Sign(template *x509.Certificate, key crypto.PublicKey, lifetime time.Duration) ([]byte, error) {
+	now := time.Now()
+	template.NotBefore, template.NotAfter = now.Add(-clockSkew), now.Add(lifetime)
+	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key, a.key)
+	if err != nil {
+		return nil, fmt.Errorf("signing a certificate for %s: %w", template.Subject.CommonName, err)
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), nil
+}
+
+// Renew returns a certificate like one that the authority has signed, from now on.
+func (a *Authority) Renew(old *x509.Certificate, lifetime time.Duration) ([]byte, error) {
+	return a.Sign(&x509.Certificate{
+		RawSubject: old.RawSubject, KeyUsage: old.KeyUsage, ExtKeyUsage: old.ExtKeyUsage, DNSNames: old.DNSNames, IPAddresses: old.IPAddresses,
+	}, old.PublicKey, lifetime)
+}
+
+// LifetimeOf returns the lifetime that a certificate was signed with.
+func LifetimeOf(cert *x509.Certificate) time.Duration {
+	return cert.NotAfter.Sub(cert.NotBefore) - clockSkew
 }

@@ -2,6 +2,7 @@ package pki
 
 import (
 	"context"
+	"crypto/x509"
 	"slices"
 	"strings"
 
@@ -54,16 +55,25 @@ func (s Subject) node(prefix, group string) (string, bool) {
 	return node, true
 }
 
+// SubjectOf returns who a client's certificate speaks for.
+func SubjectOf(cert *x509.Certificate) Subject {
+	return Subject{Name: cert.Subject.CommonName, Groups: slices.Clone(cert.Subject.Organization)}
+}
+
+// CallerCertificate returns the verified certificate behind a gRPC call, or nil.
+func CallerCertificate(ctx context.Context) *x509.Certificate {
+	if from, ok := peer.FromContext(ctx); ok {
+		if info, ok := from.AuthInfo.(credentials.TLSInfo); ok && len(info.State.VerifiedChains) > 0 {
+			return info.State.VerifiedChains[0][0]
+		}
+	}
+	return nil
+}
+
 // Caller returns the subject of the verified certificate behind a gRPC call.
 func Caller(ctx context.Context) (Subject, bool) {
-	from, ok := peer.FromContext(ctx)
-	if !ok {
-		return Subject{}, false
+	if cert := CallerCertificate(ctx); cert != nil {
+		return SubjectOf(cert), true
 	}
-	info, ok := from.AuthInfo.(credentials.TLSInfo)
-	if !ok || len(info.State.VerifiedChains) == 0 {
-		return Subject{}, false
-	}
-	name := info.State.VerifiedChains[0][0].Subject
-	return Subject{Name: name.CommonName, Groups: name.Organization}, true
+	return Subject{}, false
 }

@@ -39,11 +39,11 @@ func credentialsOf(t *testing.T, subject Subject, signer, trusted *Authority) st
 func callerOf(t *testing.T, serverDir, clientDir, host string) (string, error) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
-	config := must(ClientTLS(clientDir))
+	config := must(Load(clientDir)).ClientTLS()
 	config.ServerName = host
 	client := tls.Client(must(net.Dial("tcp", listener.Addr().String())), config)
 	defer client.Close()
-	server := tls.Server(must(listener.Accept()), must(ServerTLS(serverDir)))
+	server := tls.Server(must(listener.Accept()), must(Load(serverDir)).ServerTLS())
 	defer server.Close()
 	done := make(chan error)
 	go func() { done <- client.Handshake() }()
@@ -99,7 +99,7 @@ func TestBadCredentialsAreNamed(t *testing.T) {
 		"reading the certificate in":    {CAFile: ca.Cert, CertFile: pair.Cert, KeyFile: ca.Key},
 		"holds no certificate":          {CAFile: nil, CertFile: pair.Cert, KeyFile: pair.Key},
 	} {
-		if _, err := ClientTLS(folder(t, files)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Load(folder(t, files)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

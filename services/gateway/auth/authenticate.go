@@ -1,0 +1,121 @@
+package auth
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/replica"
+	"wherry.dev/wherry/services/internal/pki"
+	"wherry.dev/wherry/services/internal/users"
+)
+
+const credentialID = "authentication.kubernetes.io/credential-id"
+
+// Authenticator identifies the callers of the HTTP API.
+type Authenticator struct {
+	*Tokens
+	Authorizer *Authorizer
+	// AdministratorToken is asked each time, so that a rotation holds at once.
+	AdministratorToken func() ([]byte, error)
+}
+
+// Authenticate returns who has made a request, or a 401.
+func (a *Authenticator) Authenticate(r *http.Request) (User, error) {
+	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+		return holderOf(r.TLS.VerifiedChains[0][0])
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+		return User{}, apierrors.NewUnauthorized("Unauthorized: the request has no bearer token; with curl, pass -K .wherry/curlrc")
+	}
+	user, _, err := a.Review(r.Context(), token, nil)
+	if errors.Is(err, ErrBadToken) {
+		return User{}, apierrors.NewUnauthorized("Unauthorized: " + err.Error())
+	}
+	return user, err
+}
+
+func holderOf(cert *x509.Certificate) (User, error) {
+	// A connection can outlast the certificate that opened it.
+	if time.Now().After(cert.NotAfter) {
+		return User{}, apierrors.NewUnauthorized("Unauthorized: the client certificate has expired")
+	}
+	user := User{Subject: pki.SubjectOf(cert), Extra: map[string]authenticationv1.ExtraValue{credentialID: {fmt.Sprintf("X509SHA256=%x", sha256.Sum256(cert.Raw))}}}
+	if user.Name == "" {
+		return User{}, apierrors.NewUnauthorized("Unauthorized: the client certificate has no common name")
+	}
+	user.Groups = append(user.Groups, Authenticated)
+	return user, nil
+}
+
+// Review returns whose a token is, and for which of some audiences. None means the API's own.
+func (a *Authenticator) Review(ctx context.Context, token string, audiences []string) (user User, shared []string, err error) {
+	if len(audiences) == 0 {
+		audiences = []string{Issuer}
+	}
+	switch name, isPersonal := users.Claimed(token); {
+	case isPersonal:
+		user, err = a.person(ctx, name, token)
+	case strings.Count(token, ".") == 2:
+		return a.verify(ctx, token, audiences)
+	default:
+		user, err = a.administrator(token)
+	}
+	if err != nil {
+		return User{}, nil, err
+	}
+	shared, err = sharedAudiences([]string{Issuer}, audiences)
+	return user, shared, err
+}
+
+// matches takes the same time whatever the token is.
+func matches(token string, digest []byte) bool {
+	return subtle.ConstantTimeCompare(users.Digest(token), digest) == 1
+}
+
+func (a *Authenticator) administrator(token string) (User, error) {
+	known, err := a.AdministratorToken()
+	if err != nil {
+		return User{}, err
+	}
+	if !matches(token, users.Digest(string(bytes.TrimSpace(known)))) {
+		return User{}, ErrBadToken
+	}
+	return Administrator, nil
+}
+
+func (a *Authenticator) person(ctx context.Context, name, token string) (User, error) {
+	// With no colon in it, a name cannot be a service's or a ServiceAccount's.
+	if len(validation.IsDNS1123Subdomain(name)) > 0 || name == Administrator.Name {
+		return User{}, ErrBadToken
+	}
+	for synced := false; ; synced = true {
+		secret, err := replica.Find[*corev1.Secret](ctx, a.replica, kinds.Secret, users.Namespace, users.ObjectName(name))
+		switch {
+		case err != nil:
+			return User{}, err
+		case secret != nil && secret.Type == users.SecretType && secret.DeletionTimestamp == nil && matches(token, secret.Data[users.DigestKey]):
+			return User{Subject: pki.Subject{Name: name, Groups: []string{Authenticated}}, UID: string(secret.UID)}, nil
+		case synced:
+			return User{}, fmt.Errorf("%w: it is wrong, or its user has been removed", ErrBadToken)
+		}
+		// The user may have been added through another gateway a moment ago.
+		if err := a.replica.Sync(ctx); err != nil {
+			return User{}, err
+		}
+	}
+}
