@@ -1,0 +1,4 @@
+FROM scratch
+COPY operator /
+USER 65532:65532
+ENTRYPOINT ["/operator"]
