@@ -14,6 +14,7 @@ import (
 
 var errUsage = errors.New(`usage:
   specimen serve [FLAGS]           answer with the pod's name
+  specimen admit                   serve as a webhook for ConfigMaps
   specimen get URL TIMES           fetch URL, on a new connection each time
   specimen load URL                fetch URL until standard input ends, then print the totals
   specimen dial tcp|udp ADDRESS    print the first line that ADDRESS answers
@@ -50,6 +51,8 @@ func run(args []string) error {
 	switch verb, args := args[0], args[1:]; {
 	case verb == "serve":
 		return serve(args)
+	case verb == "admit":
+		return admit()
 	case verb == "get" && len(args) == 2:
 		return get(args[0], number(args[1]))
 	case verb == "load" && len(args) == 1:
