@@ -2,6 +2,7 @@ package tests
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -84,4 +85,31 @@ func TestAMutatingPolicyPatchesBuiltInAndCustomObjects(t *testing.T) {
 	g.Post("/apply", boatDefinition).Want(200)
 	mutate("boats", `mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: Object.spec{oars: object.spec.oars * 2}}"}}]`)
 	g.Post(boats, "{apiVersion: example.com/v1, kind: Boat, metadata: {name: b}, spec: {oars: 2}}").Want(201, `"oars":4`)
+}
+
+func TestAdmissionLeavesItsNotesInTheAuditEvent(t *testing.T) {
+	g, _ := start(t)
+	noting := startAdmitter(t, func(asked) answered {
+		return answered{Allowed: true, AuditAnnotations: map[string]string{"seen": "yes"}}
+	})
+	down := startAdmitter(t, allowing)
+	down.Close()
+	g.Post("/apply", fileOf(securedNamespace("default", "audit: restricted"),
+		noting.configuration("Mutating", "noting", onCreating("pods"), ""), down.configuration("Validating", "down", onCreating("pods"), "failurePolicy: Ignore"),
+		boundPolicy("Validating", onCreating("pods"), `validations: [{expression: "false", message: never}],
+			auditAnnotations: [{key: image, valueExpression: "string(object.spec.containers[0].image)"}]`, "validationActions: [Audit]"))).Want(200)
+	g.Post(pods, podWith("p", "", "")).Want(201)
+	notes := auditedEvents(g, "object=pod/p")[0].Annotations
+	for key, want := range map[string]string{
+		"pod-security.kubernetes.io/audit-violations":                     `would violate PodSecurity "restricted:latest"`,
+		"mutation.webhook.admission.k8s.io/round_0_index_0":               `"webhook":"noting.example.com","mutated":false`,
+		"failed-open.validating.webhook.admission.k8s.io/round_0_index_0": "down.example.com",
+		"validation.policy.admission.k8s.io/validation_failure":           `"message":"never","policy":"p"`,
+		"noting.example.com/seen":                                         "yes",
+		"p/image":                                                         "i",
+	} {
+		if !strings.Contains(notes[key], want) {
+			t.Errorf("%s is %q, want %q in it", key, notes[key], want)
+		}
+	}
 }
