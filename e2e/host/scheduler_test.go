@@ -39,3 +39,20 @@ func TestAPodWaitsUntilANodeHasRoomForIt(t *testing.T) {
 		t.Errorf("the pod is on %s, but the room is on %s", node, freed)
 	}
 }
+
+func TestAnUrgentPodPreemptsThePodThatNoBudgetProtects(t *testing.T) {
+	u := newUser(t)
+	memory := resource.MustParse(u.Kubectl("get", "node", "node-1", "-o", "jsonpath={.status.allocatable.memory}"))
+	large := func(name, spec string) cluster.Pod {
+		return cluster.Pod{Name: name, Spec: spec, Container: fmt.Sprintf(`resources: {requests: {memory: "%d"}}`, memory.Value()/3*2)}
+	}
+	u.Kubectl("create", "priorityclass", u.Namespace, "--value", "100")
+	defer u.Try("delete", "priorityclass", u.Namespace)
+	u.Kubectl("create", "pdb", "protected", "--selector", "app=protected", "--min-available", "1")
+	u.Run(large("protected", cluster.On("node-1")), large("plain", cluster.On("node-2")))
+
+	u.Run(large("urgent", "priorityClassName: "+u.Namespace))
+	u.AwaitEvents("Preempted: Preempted by pod", "on node node-2")
+	u.Expect(u.Try("get", "pod", "plain").Stderr, "NotFound")
+	u.Expect(u.Kubectl("get", "pod", "protected"), "Running")
+}

@@ -2,13 +2,11 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
 	"wherry.dev/wherry/services/internal/cache"
@@ -23,6 +21,12 @@ const batch = 128
 // everyPod is the only key. Plans therefore run one at a time, each after the cache shows the
 // bindings of the last, and no room on a node is given away twice.
 var everyPod = cache.Ref{Resource: cache.Pods.Resource}
+
+// surroundings are the resources, other than pods, whose change can make room for a pod.
+var surroundings = []string{
+	cache.Nodes.Resource, cache.Namespaces.Resource,
+	cache.PersistentVolumeClaims.Resource, cache.PersistentVolumes.Resource, cache.StorageClasses.Resource,
+}
 
 type scheduler struct {
 	cluster *placement.Cluster
@@ -50,7 +54,7 @@ func (s *scheduler) observe(c cache.Change) {
 		return
 	}
 	if occupies(before) {
-		s.cluster.Remove(before)
+		s.cluster.Remove(before, before.Spec.NodeName)
 	}
 	if occupies(after) {
 		s.cluster.Add(placement.NewPod(after), after.Spec.NodeName)
@@ -81,7 +85,7 @@ func occupiesAlike(before, after *corev1.Pod) bool {
 func (s *scheduler) keys(_ *cache.State, c cache.Change) []cache.Ref {
 	before, after, isPod := cache.Pods.Sides(c)
 	// A pod that stops waiting may have had room set aside for it by a plan that was refused.
-	relevant := c.Resource == cache.Nodes.Resource || isPod && (waiting(before) || waiting(after) || !occupiesAlike(before, after))
+	relevant := slices.Contains(surroundings, c.Resource) || isPod && (waiting(before) || waiting(after) || !occupiesAlike(before, after))
 	if relevant && len(s.pending) > 0 {
 		return []cache.Ref{everyPod}
 	}
@@ -89,67 +93,53 @@ func (s *scheduler) keys(_ *cache.State, c cache.Change) []cache.Ref {
 }
 
 func (s *scheduler) plan(state *cache.State, _ cache.Ref, now time.Time) (plan reconcile.Plan) {
-	cluster := s.cluster.Fork()
+	cluster := s.cluster.Fork(state)
 	for _, pod := range slices.SortedFunc(maps.Values(s.pending), sooner) {
 		if len(plan.Steps) == batch {
 			break
 		}
+		step := place(cluster, pod, now)
 		// The key is every pod's, so the loop cannot know which change each write follows from.
 		cause := state.Stamp(cache.RefOf(pod.Pod))
-		node, err := cluster.Choose(pod)
-		if err != nil {
-			plan.Do(unschedulable(pod.Pod, err.Error(), cause, now)...)
-			continue
+		for i := range step {
+			step[i].Cause = cause
 		}
-		cluster.Add(pod, node)
-		plan.Steps = append(plan.Steps, binding(pod.Pod, node, cause))
+		if len(step) > 0 {
+			plan.Steps = append(plan.Steps, reconcile.Step{Writes: step, Refused: func(refusal error) []client.Write {
+				return []client.Write{failed(pod.Pod, "Binding rejected: "+refusal.Error()).Because(cause)}
+			}})
+		}
 	}
 	return plan
 }
 
+// place returns the next step on a pod's way to a node, and counts the pod there.
+func place(cluster *placement.Cluster, pod *placement.Pod, now time.Time) []client.Write {
+	node, err := cluster.Choose(pod)
+	if err != nil {
+		preemption, why := cluster.Preempt(pod)
+		if why != "" {
+			return unschedulable(pod.Pod, "", err.Error()+" preemption: "+why, now)
+		}
+		if preemption.Node == "" {
+			return unschedulable(pod.Pod, "", err.Error(), now)
+		}
+		cluster.Reserve(pod, preemption.Node)
+		return append(evictions(pod.Pod, preemption, now), unschedulable(pod.Pod, preemption.Node, err.Error(), now)...)
+	}
+	if changed, bound := cluster.ChooseVolumes(pod, node); !bound {
+		cluster.Reserve(pod, node)
+		return awaitVolumes(pod.Pod, node, changed)
+	}
+	cluster.Add(pod, node)
+	return binding(pod.Pod, node)
+}
+
+// sooner puts a pod that room is being made for ahead of its equals, which would otherwise take it.
 func sooner(a, b *placement.Pod) int {
 	return cmp.Or(
 		cmp.Compare(scheduling.PodPriority(b.Pod), scheduling.PodPriority(a.Pod)),
+		cmp.Compare(min(1, len(b.Status.NominatedNodeName)), min(1, len(a.Status.NominatedNodeName))),
 		a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
 		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-}
-
-func binding(pod *corev1.Pod, node string, cause cache.Stamp) reconcile.Step {
-	return reconcile.Step{
-		Writes: []client.Write{
-			client.Bind(pod, node).Because(cause),
-			event(pod, corev1.EventTypeNormal, "Scheduled", fmt.Sprintf("Successfully assigned %s/%s to %s", pod.Namespace, pod.Name, node)).Because(cause),
-		},
-		Refused: func(refusal error) []client.Write {
-			return []client.Write{event(pod, corev1.EventTypeWarning, "FailedScheduling", "Binding rejected: "+refusal.Error()).Because(cause)}
-		},
-	}
-}
-
-// unschedulable returns the writes that say why a pod has no node, unless it says so already.
-func unschedulable(pod *corev1.Pod, why string, cause cache.Stamp, now time.Time) []client.Write {
-	condition := corev1.PodCondition{
-		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: why,
-		ObservedGeneration: pod.Generation, LastTransitionTime: metav1.NewTime(now),
-	}
-	var others []corev1.PodCondition
-	for _, old := range pod.Status.Conditions {
-		switch {
-		case old.Type != condition.Type:
-			others = append(others, old)
-		case old.Status == condition.Status && old.Reason == condition.Reason && old.Message == why:
-			return nil
-		case old.Status == condition.Status && !old.LastTransitionTime.IsZero():
-			condition.LastTransitionTime = old.LastTransitionTime
-		}
-	}
-	next := pod.DeepCopy()
-	next.Status.Conditions = slices.Concat(others, []corev1.PodCondition{condition})
-	return []client.Write{client.UpdateStatus(next).Because(cause), event(pod, corev1.EventTypeWarning, "FailedScheduling", why).Because(cause)}
-}
-
-func event(pod *corev1.Pod, severity, reason, message string) client.Write {
-	return client.Record(client.Event{
-		About: pod, Source: corev1.EventSource{Component: corev1.DefaultSchedulerName}, Type: severity, Reason: reason, Message: message,
-	})
 }

@@ -13,7 +13,10 @@ import (
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
 )
 
-const cores = 4
+const (
+	cores  = 4
+	noRoom = "0/1 nodes are available: 1 Insufficient cpu. preemption: 0/1 nodes are available: 1 No preemption victims found for incoming pod."
+)
 
 func addNode(w *plantest.World, name string) {
 	plantest.Put(w, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
@@ -49,7 +52,7 @@ func TestAPodSaysWhyItWaitsAndGoesWhenThereIsRoom(t *testing.T) {
 	addNode(w, "node-1")
 	expectEvents(t, w, "Scheduled: Successfully assigned default/first to node-1")
 
-	const why = "0/1 nodes are available: 1 Insufficient cpu."
+	const why = noRoom
 	second := plantest.Put(w, newPod("second", 1))
 	expectEvents(t, w, "FailedScheduling: "+why)
 	if c := plantest.Current(w, second).Status.Conditions[0]; c.Type != corev1.PodScheduled || c.Reason != corev1.PodReasonUnschedulable || c.Message != why {
@@ -68,7 +71,7 @@ func TestWhichPodsAreTakenAndInWhatOrder(t *testing.T) {
 	for _, pod := range []*corev1.Pod{gated, foreign, plain, urgent} {
 		plantest.Put(w, pod)
 	}
-	expectEvents(t, w, "Scheduled: Successfully assigned default/urgent to node-1", "FailedScheduling: 0/1 nodes are available: 1 Insufficient cpu.")
+	expectEvents(t, w, "Scheduled: Successfully assigned default/urgent to node-1", "FailedScheduling: "+noRoom)
 	plantest.Edit(w, gated, func(pod *corev1.Pod) { pod.Spec.SchedulingGates = nil })
 	expectEvents(t, w, "Scheduled: Successfully assigned default/gated to node-1")
 }
@@ -105,9 +108,10 @@ func TestNoRoomIsGivenTwiceOrLeftUnused(t *testing.T) {
 		w := newWorld(t, "node-0", "node-1")
 		w.Chance = chance
 		cpuOf := func(pod *corev1.Pod) int64 { return pod.Spec.Containers[0].Resources.Requests.Cpu().Value() }
-		used := func(node string) (sum int64) {
+		// used counts the pods that one of a priority cannot preempt.
+		used := func(node string, priority int32) (sum int64) {
 			for _, pod := range cache.Pods.All(w.State) {
-				if pod.Spec.NodeName == node {
+				if pod.Spec.NodeName == node && *pod.Spec.Priority >= priority {
 					sum += cpuOf(pod)
 				}
 			}
@@ -115,8 +119,8 @@ func TestNoRoomIsGivenTwiceOrLeftUnused(t *testing.T) {
 		}
 		w.Check = func() {
 			for _, node := range cache.Nodes.All(w.State) {
-				if used(node.Name) > cores {
-					t.Fatalf("%s has given %d of its %d cores", node.Name, used(node.Name), cores)
+				if used(node.Name, 0) > cores {
+					t.Fatalf("%s has given %d of its %d cores", node.Name, used(node.Name, 0), cores)
 				}
 			}
 		}
@@ -124,7 +128,7 @@ func TestNoRoomIsGivenTwiceOrLeftUnused(t *testing.T) {
 			pod, node := cache.Pods.Ref("default", fmt.Sprint("pod-", chance.IntN(12))), cache.Nodes.Ref("", fmt.Sprint("node-", chance.IntN(3)))
 			switch event := chance.IntN(12); {
 			case event < 4 && w.State.Get(pod) == nil:
-				plantest.Put(w, newPod(pod.Name, 1+chance.Int64N(3)))
+				plantest.Put(w, ranked(pod.Name, 1+chance.Int64N(3), chance.Int32N(3), ""))
 			case event < 2:
 				w.Remove(pod)
 			case event == 4 && w.State.Get(node) == nil:
@@ -137,10 +141,10 @@ func TestNoRoomIsGivenTwiceOrLeftUnused(t *testing.T) {
 				w.Move()
 			}
 		}
-		w.Settle()
+		settleAndStopVictims(w)
 		for _, pod := range cache.Pods.All(w.State) {
 			for _, node := range cache.Nodes.All(w.State) {
-				if pod.Spec.NodeName == "" && used(node.Name)+cpuOf(pod) <= cores {
+				if pod.Spec.NodeName == "" && used(node.Name, *pod.Spec.Priority)+cpuOf(pod) <= cores {
 					t.Fatalf("%s waits, and would fit on %s", pod.Name, node.Name)
 				}
 			}

@@ -9,9 +9,9 @@ import (
 
 	"wherry.dev/wherry/services/controller/events"
 	"wherry.dev/wherry/services/controller/ownership"
-	"wherry.dev/wherry/services/controller/pods"
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
+	"wherry.dev/wherry/services/internal/disruption"
 	"wherry.dev/wherry/services/internal/reconcile"
 )
 
@@ -88,7 +88,7 @@ func (e *evictor) keys(s *cache.State, c cache.Change) (keys []cache.Ref) {
 func (e *evictor) plan(s *cache.State, key cache.Ref, now time.Time) (plan reconcile.Plan) {
 	if pod, ok := cache.Pods.Get(s, key.Namespace, key.Name); ok && e.due(s, pod) {
 		plan.Do(
-			client.UpdateStatus(pods.Disrupted(pod, "DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint", now)), ownership.Delete(pod),
+			client.UpdateStatus(disruption.Mark(pod, "DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint", now)), ownership.Delete(pod),
 			evictionSource.Normal(pod, "TaintManagerEviction", "Marking for deletion Pod %s/%s", pod.Namespace, pod.Name))
 	}
 	return plan

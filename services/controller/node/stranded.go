@@ -10,6 +10,7 @@ import (
 	"wherry.dev/wherry/services/controller/pods"
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
+	"wherry.dev/wherry/services/internal/disruption"
 	"wherry.dev/wherry/services/internal/reconcile"
 )
 
@@ -49,7 +50,7 @@ var StrandedPods = reconcile.Controller{
 		options.GracePeriodSeconds = new(int64)
 		var writes []client.Write
 		if !pods.Finished(pod) {
-			failed := pods.Disrupted(pod, "DeletionByPodGC", "PodGC: the node no longer exists, or is out of service", now)
+			failed := disruption.Mark(pod, "DeletionByPodGC", "PodGC: the node no longer exists, or is out of service", now)
 			failed.Status.Phase = corev1.PodFailed
 			writes = append(writes, client.UpdateStatus(failed))
 		}

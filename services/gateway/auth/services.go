@@ -33,8 +33,10 @@ func servicePermitted(user User, a Action) bool {
 	case kinds.Node.GroupResource():
 		return isAgent && a.Name == node && a.Verb != "delete" && (a.Subresource == "" || a.Subresource == "status")
 	case kinds.Pod.GroupResource():
-		return isAgent && (a.Subresource == "status" || a.Subresource == "" && a.Verb == "delete") ||
-			isScheduler && (a.Subresource == "status" || a.Subresource == "binding")
+		return (isAgent || isScheduler) && (a.Subresource == "status" || a.Subresource == "" && a.Verb == "delete") ||
+			isScheduler && a.Subresource == "binding"
+	case kinds.PersistentVolume.GroupResource(), kinds.PersistentVolumeClaim.GroupResource():
+		return isScheduler && a.Verb == "update" && a.Subresource == ""
 	}
 	return false
 }

@@ -95,6 +95,18 @@ func roles() []fixture {
 	add("system:basic-user", auth.Authenticated,
 		allow("create", "authorization.k8s.io", "selfsubjectaccessreviews selfsubjectrulesreviews"), allow("create", "authentication.k8s.io", "selfsubjectreviews"))
 	add("system:service-account-issuer-discovery", "system:serviceaccounts", allowPaths("get", auth.ConfigurationPath+" "+auth.KeysPath))
+	// These two are for a scheduler of the user's own.
+	add("system:kube-scheduler", "",
+		allow(read, "", "namespaces nodes persistentvolumeclaims persistentvolumes pods replicationcontrollers services"),
+		allow("create", "", "bindings pods/binding"), allow("delete", "", "pods"), allow("patch update", "", "pods/finalizers pods/status"),
+		allow("create patch update", "", "events"), allow("create patch update", "events.k8s.io", "events"),
+		allow(read, "apps", "replicasets statefulsets"), allow(read, "policy", "poddisruptionbudgets"),
+		allow(read, "storage.k8s.io", "csidrivers csinodes csistoragecapacities volumeattachments"),
+		allow(read, "resource.k8s.io", "deviceclasses devicetaintrules resourceclaims resourceslices"),
+		allow("create", "coordination.k8s.io", "leases"),
+		allow("create", "authentication.k8s.io", "tokenreviews"), allow("create", "authorization.k8s.io", "subjectaccessreviews"))
+	add("system:volume-scheduler", "",
+		allow(read+" patch update", "", "persistentvolumeclaims persistentvolumes"), allow(read, "storage.k8s.io", "storageclasses"))
 	add("system:auth-delegator", "", allow("create", "authentication.k8s.io", "tokenreviews"), allow("create", "authorization.k8s.io", "subjectaccessreviews"))
 
 	reader := allow(read, "", "configmaps")

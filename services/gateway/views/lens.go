@@ -92,9 +92,8 @@ func (l keyLens) with(kind *kinds.Kind, narrow func(namespace, name string) form
 var proxyLens = wholeOf(kinds.Service, kinds.EndpointSlice, kinds.Node)
 
 var schedulerLens = wholeOf(
-	kinds.Pod, kinds.Node, kinds.Namespace, kinds.PodDisruptionBudget, kinds.PriorityClass,
-	kinds.PersistentVolume, kinds.PersistentVolumeClaim, kinds.StorageClass, kinds.VolumeAttachment,
-	kinds.CSINode, kinds.CSIDriver, kinds.CSIStorageCapacity,
+	kinds.Pod, kinds.Node, kinds.Namespace, kinds.PodDisruptionBudget,
+	kinds.PersistentVolume, kinds.PersistentVolumeClaim, kinds.StorageClass,
 ).with(kinds.Lease, func(namespace, name string) form {
 	if namespace == metav1.NamespaceSystem && name == reconcile.SchedulerLease {
 		return whole

@@ -16,10 +16,14 @@ type filter func(*Pod, *Cluster) func(*node) []string
 // A score rates each of the nodes that passed the filters, from 0 to 1.
 type score func(*Pod, *Cluster, []*node) []float64
 
-// A node is counted under the first filter that refuses it.
-var filters = []filter{cordon, taints, readiness, nodeAffinity, hostPorts, resources, topologySpread, podAffinity}
+// A node is counted under the first filter that refuses it. Preemption cannot change what the
+// fixed filters say, which depend on no other pod.
+var (
+	fixedFilters = []filter{cordon, taints, readiness, nodeAffinity}
+	filters      = slices.Concat(fixedFilters, []filter{hostPorts, resources, exclusiveClaims, volumeBinding, volumeZones, topologySpread, podAffinity})
+)
 
-// What a pod or node asks for outweighs both of the scheduler's own preferences together.
+// What a pod or node asks for outweighs all of the scheduler's own preferences together.
 var scores = []struct {
 	weight float64
 	rate   score
@@ -30,6 +34,7 @@ var scores = []struct {
 	{4, evenTopology},
 	{2, apartFromSiblings},
 	{1, leastAllocated},
+	{0.5, imageLocality},
 }
 
 // Choose returns the best node for a pod. The error is the message for the pod's users.
@@ -37,27 +42,17 @@ func (c *Cluster) Choose(pod *Pod) (string, error) {
 	if len(c.nodes) == 0 {
 		return "", errors.New("no nodes available to schedule pods")
 	}
-	if why := unsupported(pod); why != "" {
+	if why := c.unplaceable(pod); why != "" {
 		return "", c.unavailable(why)
 	}
-	feasible, refusals := slices.Clone(c.nodes), map[string]int{}
-	for _, prepare := range filters {
-		refuse := prepare(pod, c)
-		feasible = slices.DeleteFunc(feasible, func(n *node) bool {
-			reasons := refuse(n)
-			for _, reason := range reasons {
-				refusals[reason]++
-			}
-			return len(reasons) > 0
-		})
-	}
+	refusals := reasons{}
+	feasible := c.sift(pod, slices.Clone(c.nodes), filters, refusals)
 	if len(feasible) == 0 {
-		var counted []string
-		for reason, nodes := range refusals {
-			counted = append(counted, fmt.Sprintf("%d %s", nodes, reason))
-		}
-		slices.Sort(counted)
-		return "", c.unavailable(strings.Join(counted, ", "))
+		return "", c.unavailable(refusals.String())
+	}
+	// Room has been made, or a volume chosen, on that node.
+	if nominated := pod.Status.NominatedNodeName; slices.ContainsFunc(feasible, func(n *node) bool { return n.Name == nominated }) {
+		return nominated, nil
 	}
 
 	totals := make([]float64, len(feasible))
@@ -67,6 +62,45 @@ func (c *Cluster) Choose(pod *Pod) (string, error) {
 		}
 	}
 	return feasible[slices.Index(totals, slices.Max(totals))].Name, nil
+}
+
+// unplaceable says why no node need be looked at, or returns "".
+func (c *Cluster) unplaceable(pod *Pod) string {
+	if len(pod.Spec.ResourceClaims) > 0 {
+		return "Wherry does not support spec.resourceClaims; request an extended resource"
+	}
+	_, why := c.claimsOf(pod)
+	return why
+}
+
+// sift returns the nodes that pass some filters, and counts why the others do not.
+func (c *Cluster) sift(pod *Pod, nodes []*node, filters []filter, refusals reasons) []*node {
+	for _, prepare := range filters {
+		if len(nodes) == 0 {
+			break
+		}
+		refuse := prepare(pod, c)
+		nodes = slices.DeleteFunc(nodes, func(n *node) bool {
+			why := refuse(n)
+			for _, reason := range why {
+				refusals[reason]++
+			}
+			return len(why) > 0
+		})
+	}
+	return nodes
+}
+
+// reasons counts the nodes that were refused for each.
+type reasons map[string]int
+
+func (r reasons) String() string {
+	var counted []string
+	for reason, nodes := range r {
+		counted = append(counted, fmt.Sprintf("%d %s", nodes, reason))
+	}
+	slices.Sort(counted)
+	return strings.Join(counted, ", ")
 }
 
 func (c *Cluster) unavailable(why string) error {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
 )
 
@@ -20,7 +21,7 @@ func parse[T any](t *testing.T, text string, into *T) {
 
 // newCluster has the ready nodes a and b, in zones of those names. Each text is laid over one.
 func newCluster(t *testing.T, a, b string) *Cluster {
-	c := NewCluster()
+	c := NewCluster().Fork(&cache.State{})
 	for name, text := range map[string]string{"a": a, "b": b} {
 		var n corev1.Node
 		parse(t, fmt.Sprintf(`metadata: {name: %s, labels: {zone: %[1]s}},
@@ -92,9 +93,9 @@ func TestChoose(t *testing.T) {
 		"another's anti-affinity": {onA: []string{apart}, b: "metadata: {labels: {zone: a}}", want: "2 node(s) didn't satisfy existing pods anti-affinity rules"},
 		"a spread":                {onA: []string{""}, b: tainted, pod: spreadBy + "zone}]", want: "1 node(s) didn't match pod topology spread constraints, 1 node(s) had untolerated taint(s)"},
 		"a spread over nothing":   {pod: spreadBy + "rack}]", want: "2 node(s) didn't match pod topology spread constraints (missing required label)"},
-		"a claim": {
-			pod:  "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]",
-			want: `volume "data" needs a PersistentVolumeClaim, which Wherry does not support; use an emptyDir`,
+		"a missing claim":         {pod: usesData, want: `persistentvolumeclaim "data" not found`},
+		"a node that has the image": {
+			b: "status: {images: [{names: [docker.io/library/app:latest], sizeBytes: 500000000}]}", pod: "containers: [{image: app}]", want: "b",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -121,7 +122,7 @@ func TestChoose(t *testing.T) {
 func TestAForkLeavesItsOriginalAlone(t *testing.T) {
 	cluster := newCluster(t, "", tainted)
 	cluster.Add(newPod(t, "first", requests("cpu: 1")), "a")
-	fork := cluster.Fork()
+	fork := cluster.Fork(cluster.state)
 	fork.Add(newPod(t, "second", requests("cpu: 1")), "a")
 	_, inFork := fork.Choose(newPod(t, "third", requests("cpu: 1")))
 	_, inOriginal := cluster.Choose(newPod(t, "third", requests("cpu: 1")))

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/resource"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
 )
 
 // Pod is a pod with what choices need to know of it, worked out once.
@@ -15,6 +16,10 @@ type Pod struct {
 	requests   corev1.ResourceList
 	ports      []hostPort
 	controller types.UID
+	priority   int32
+	claims     []claimUse
+	// expected marks a pod that only has room reserved, and so attracts no other.
+	expected bool
 	// attracts and repels are its required affinity and anti-affinity; prefers has both kinds
 	// of preference, an aversion with a negative weight.
 	attracts, repels, prefers []term
@@ -23,6 +28,7 @@ type Pod struct {
 // NewPod prepares a pod.
 func NewPod(pod *corev1.Pod) *Pod {
 	p := &Pod{Pod: pod, requests: resource.PodRequests(pod, resource.PodResourcesOptions{}), ports: hostPortsOf(pod), controller: controllerOf(pod)}
+	p.priority, p.claims = scheduling.PodPriority(pod), claimUsesOf(pod)
 	p.attracts, p.repels, p.prefers = termsOf(pod)
 	return p
 }

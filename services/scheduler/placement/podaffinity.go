@@ -2,12 +2,14 @@ package placement
 
 import "slices"
 
+const unattracted = "node(s) didn't match pod affinity rules"
+
 func podAffinity(pod *Pod, c *Cluster) func(*node) []string {
 	attracted, repelled, unwelcome := attraction(pod, c), repulsion(pod, c), objections(pod, c)
 	return func(n *node) []string {
 		switch {
 		case !attracted(n):
-			return []string{"node(s) didn't match pod affinity rules"}
+			return []string{unattracted}
 		case repelled(n):
 			return []string{"node(s) didn't match pod anti-affinity rules"}
 		case unwelcome(n):
@@ -20,7 +22,7 @@ func podAffinity(pod *Pod, c *Cluster) func(*node) []string {
 // attraction returns the test of whether a node is near a pod that meets all of the required affinity.
 func attraction(pod *Pod, c *Cluster) func(*node) bool {
 	wanted := func(other *Pod) bool {
-		return !slices.ContainsFunc(pod.attracts, func(t term) bool { return !t.matches(other) })
+		return !other.expected && !slices.ContainsFunc(pod.attracts, func(t term) bool { return !c.matcher(t)(other) })
 	}
 	// Pods that want to be with their own kind could never start, unless the first may go anywhere.
 	first := wanted(pod)
@@ -41,7 +43,7 @@ func attraction(pod *Pod, c *Cluster) func(*node) bool {
 func repulsion(pod *Pod, c *Cluster) func(*node) bool {
 	var found []domains
 	for _, t := range pod.repels {
-		found = append(found, census(c.nodes, t.topologyKey, t.matches))
+		found = append(found, census(c.nodes, t.topologyKey, c.matcher(t)))
 	}
 	return nearAny(found)
 }
@@ -52,7 +54,7 @@ func objections(pod *Pod, c *Cluster) func(*node) bool {
 	for _, n := range c.nodes {
 		for _, other := range n.choosy {
 			for _, t := range other.repels {
-				if value, ok := n.Labels[t.topologyKey]; ok && t.matches(pod) {
+				if value, ok := n.Labels[t.topologyKey]; ok && c.matcher(t)(pod) {
 					found = append(found, domains{t.topologyKey, map[string]int{value: 1}})
 				}
 			}
@@ -73,7 +75,7 @@ func nearAny(found []domains) func(*node) bool {
 func preferredNeighbours(pod *Pod, c *Cluster, nodes []*node) []float64 {
 	found := make([]domains, len(pod.prefers))
 	for i, t := range pod.prefers {
-		found[i] = census(c.nodes, t.topologyKey, t.matches)
+		found[i] = census(c.nodes, t.topologyKey, c.matcher(t))
 	}
 	return rank(nodes, func(n *node) (figure int) {
 		for i, t := range pod.prefers {

@@ -7,6 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+
+	"wherry.dev/wherry/services/internal/cache"
 )
 
 // term is one term of a pod's affinity or anti-affinity to other pods.
@@ -71,16 +73,18 @@ func narrow(selector labels.Selector, pod *corev1.Pod, operator selection.Operat
 	return selector
 }
 
-func (t term) matches(pod *Pod) bool {
-	return t.pods.Matches(labels.Set(pod.Labels)) &&
-		(slices.Contains(t.namespaces, pod.Namespace) || t.namespaceSelector.Matches(labels.Set{corev1.LabelMetadataName: pod.Namespace}))
-}
-
-// needsNamespaceLabels reports whether a term asks more of a namespace than its name, which is
-// all that the scheduler sees of it.
-func (t term) needsNamespaceLabels() bool {
-	requirements, _ := t.namespaceSelector.Requirements()
-	return slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() != corev1.LabelMetadataName })
+// matcher returns the test of whether a term is about a pod.
+func (c *Cluster) matcher(t term) func(*Pod) bool {
+	return func(pod *Pod) bool {
+		if !t.pods.Matches(labels.Set(pod.Labels)) {
+			return false
+		}
+		if slices.Contains(t.namespaces, pod.Namespace) {
+			return true
+		}
+		namespace, ok := cache.Namespaces.Get(c.state, "", pod.Namespace)
+		return ok && t.namespaceSelector.Matches(labels.Set(namespace.Labels))
+	}
 }
 
 // domains counts pods by the value that their nodes have for one label.

@@ -10,6 +10,11 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+const (
+	skewed     = "node(s) didn't match pod topology spread constraints"
+	unlabelled = skewed + " (missing required label)"
+)
+
 // spread is a topology spread constraint and how its pods lie at present.
 type spread struct {
 	domains
@@ -44,20 +49,19 @@ func eligible(pod *Pod, c *Cluster, constraint corev1.TopologySpreadConstraint, 
 	byAffinity := ptr.Deref(constraint.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor
 	byTaints := ptr.Deref(constraint.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor
 	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool {
-		unlabelled := slices.ContainsFunc(all, func(t corev1.TopologySpreadConstraint) bool { return !labels.Set(n.Labels).Has(t.TopologyKey) })
-		return unlabelled || byAffinity && !selects(n) || byTaints && !pod.toleratesTaintsOf(n)
+		lacking := slices.ContainsFunc(all, func(t corev1.TopologySpreadConstraint) bool { return !labels.Set(n.Labels).Has(t.TopologyKey) })
+		return lacking || byAffinity && !selects(n) || byTaints && !pod.toleratesTaintsOf(n)
 	})
 }
 
 func topologySpread(pod *Pod, c *Cluster) func(*node) []string {
-	const reason = "node(s) didn't match pod topology spread constraints"
 	spreads := spreadsOf(pod, c, corev1.DoNotSchedule)
 	return func(n *node) []string {
 		for _, s := range spreads {
 			if count, ok := s.around(n); !ok {
-				return []string{reason + " (missing required label)"}
+				return []string{unlabelled}
 			} else if count > s.limit {
-				return []string{reason}
+				return []string{skewed}
 			}
 		}
 		return nil
