@@ -25,7 +25,7 @@ func parse(c *batchv1.CronJob) (cron.Schedule, error) {
 func starts(schedule cron.Schedule, since, now time.Time) (last, next time.Time) {
 	from := since
 	if every, ok := schedule.(cron.ConstantDelaySchedule); ok {
-		from = since.Add(max(0, now.Sub(since)/every.Delay-1) * every.Delay)
+		from = since.Add(max(0, now.Sub(since).Truncate(every.Delay)-every.Delay))
 	} else {
 		// A schedule only counts forwards. Starting close to now keeps years of missed starts cheap.
 		for back := time.Minute; back > 0 && back < now.Sub(since); back *= 2 {

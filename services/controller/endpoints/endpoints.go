@@ -47,6 +47,11 @@ func keys(s *cache.State, c cache.Change) (keys []cache.Ref) {
 	if c.Resource == cache.Services.Resource || c.Resource == cache.Endpoints.Resource {
 		return []cache.Ref{cache.Services.Ref(c.Namespace, c.Name)}
 	}
+	if c.Resource == cache.Nodes.Resource && zoneOf(c.Before) != zoneOf(c.After) {
+		for _, service := range cache.Services.All(s) {
+			keys = append(keys, cache.RefOf(service))
+		}
+	}
 	for _, side := range []cache.Object{c.Before, c.After} {
 		switch object := side.(type) {
 		case *discoveryv1.EndpointSlice:

@@ -175,3 +175,14 @@ func TestSlicesAlwaysEndUpListingThePodsOnce(t *testing.T) {
 		plantest.Expect(t, "the slices", inSlices(w), slices.Sorted(slices.Values(want))...)
 	})
 }
+
+func TestAnEndpointHasItsNodesZone(t *testing.T) {
+	w, _ := newService(t, http)
+	w.Run(addPod(w, "web"), true)
+	w.Settle()
+	plantest.Put(w, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node-1", Labels: plantest.Labels(corev1.LabelTopologyZone + "=east")}})
+	w.Settle()
+	if zone := cache.EndpointSlices.All(w.State)[0].Endpoints[0].Zone; zone == nil || *zone != "east" {
+		t.Errorf("the zone is %v", zone)
+	}
+}

@@ -19,13 +19,13 @@ func groupPods(s *cache.State, service *corev1.Service) groups {
 	found := groups{}
 	for _, pod := range cache.Pods.Matching(s, service.Namespace, labels.SelectorFromValidatedSet(service.Spec.Selector)) {
 		if addressable(pod) {
-			found.add(portsOf(service, pod), endpointOf(service, pod))
+			found.add(portsOf(service, pod), endpointOf(s, service, pod))
 		}
 	}
 	return found
 }
 
-func endpointOf(service *corev1.Service, pod *corev1.Pod) discoveryv1.Endpoint {
+func endpointOf(s *cache.State, service *corev1.Service, pod *corev1.Pod) discoveryv1.Endpoint {
 	serving, terminating := pods.Ready(pod), pod.DeletionTimestamp != nil
 	endpoint := discoveryv1.Endpoint{
 		Addresses: []string{pod.Status.PodIP},
@@ -37,10 +37,21 @@ func endpointOf(service *corev1.Service, pod *corev1.Pod) discoveryv1.Endpoint {
 	if pod.Spec.NodeName != "" {
 		endpoint.NodeName = new(pod.Spec.NodeName)
 	}
+	if zone := zoneOf(s.Get(cache.Nodes.Ref("", pod.Spec.NodeName))); zone != "" {
+		endpoint.Zone = &zone
+	}
 	if pod.Spec.Hostname != "" && pod.Spec.Subdomain == service.Name {
 		endpoint.Hostname = new(pod.Spec.Hostname)
 	}
 	return endpoint
+}
+
+// zoneOf returns "" for nil.
+func zoneOf(node cache.Object) string {
+	if node == nil {
+		return ""
+	}
+	return node.GetLabels()[corev1.LabelTopologyZone]
 }
 
 // portsOf leaves out a port whose target is a name that the pod does not have.

@@ -96,7 +96,12 @@ func plan(s *cache.State, key cache.Ref, now time.Time) (plan reconcile.Plan) {
 		r.job.Status.Conditions = slices.DeleteFunc(r.job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == pods.ReplicaFailure })
 	}
 	if len(r.withStatus) > 0 || !equality.Semantic.DeepEqual(job.Status, r.job.Status) {
-		plan.Do(append([]client.Write{client.UpdateStatus(r.job)}, r.withStatus...)...)
+		plan.Steps = append(plan.Steps, reconcile.Step{
+			Writes: append([]client.Write{client.UpdateStatus(r.job)}, r.withStatus...),
+			Refused: func(refusal error) []client.Write {
+				return []client.Write{source.Warning(job, "FailedUpdate", "Error counting pods: %v", refusal)}
+			},
+		})
 	}
 	return plan
 }

@@ -1,13 +1,16 @@
 package namespace
 
 import (
+	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
 )
 
@@ -78,11 +81,38 @@ func TestAFinalizerThatHoldsANamespaceIsNamed(t *testing.T) {
 	held := plantest.Put(w, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "held", Finalizers: []string{"example.com/hold"}}})
 	w.Delete(team, "")
 	plantest.Expect(t, "the contents", contents(w, "team"), "secrets/held")
-	namespace, _ := cache.Namespaces.Get(w.State, "", "team")
-	plantest.Expect(t, "the condition", []string{namespace.Status.Conditions[0].Message},
+	plantest.Expect(t, "the conditions", complaints(w), "Some resources are remaining: secrets has 1 resource instances",
 		"Some content in the namespace has finalizers remaining: example.com/hold in 1 resource instances")
 	plantest.Edit(w, held, func(secret *corev1.Secret) { secret.Finalizers = nil })
 	if w.Settle(); w.State.Get(team) != nil {
+		t.Error("the namespace is still there")
+	}
+}
+
+func complaints(w *plantest.World) (messages []string) {
+	w.Settle()
+	namespace, _ := cache.Namespaces.Get(w.State, "", "team")
+	for _, c := range namespace.Status.Conditions {
+		if c.Status == corev1.ConditionTrue {
+			messages = append(messages, c.Message)
+		}
+	}
+	return messages
+}
+
+func TestARefusedDeletionIsReportedAndTriedAgain(t *testing.T) {
+	w := newWorld(t, "team")
+	w.Settle()
+	w.Admit = func(write client.Write) error {
+		if write.Resource == cache.ConfigMaps.Resource {
+			return errors.New("a webhook says no")
+		}
+		return nil
+	}
+	w.Delete(team, "")
+	plantest.Expect(t, "the conditions", complaints(w), "Failed to delete all resource types: a webhook says no")
+	w.Admit = nil
+	if w.Pass(time.Second); w.State.Get(team) != nil {
 		t.Error("the namespace is still there")
 	}
 }

@@ -3,10 +3,7 @@
 package namespace
 
 import (
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,13 +53,19 @@ func remove(s *cache.State, key cache.Ref, now time.Time) (plan reconcile.Plan) 
 		if object := s.Get(ref); object.GetDeletionTimestamp() == nil && isPod(ref) == podsLeft && len(plan.Steps) < batch {
 			options := metav1.NewPreconditionDeleteOptions(string(object.GetUID()))
 			options.PropagationPolicy = new(metav1.DeletePropagationBackground)
-			plan.Do(client.Delete(ref, *options))
+			plan.Steps = append(plan.Steps, reconcile.Step{
+				Writes:  []client.Write{client.Delete(ref, *options)},
+				Refused: func(refusal error) []client.Write { return reportRefusal(namespace, refusal, now) },
+			})
 		}
 	}
 	if len(plan.Steps) > 0 {
 		return plan
 	}
-	reportFinalizers(s, next, contents, now)
+	// One that was never held up goes without a report.
+	if len(contents) > 0 || len(next.Status.Conditions) > 0 {
+		reportContents(s, next, contents, now)
+	}
 	if !equality.Semantic.DeepEqual(namespace.Status, next.Status) {
 		plan.Do(client.UpdateStatus(next))
 	} else if len(contents) == 0 {
@@ -73,33 +76,3 @@ func remove(s *cache.State, key cache.Ref, now time.Time) (plan reconcile.Plan) 
 }
 
 func isPod(ref cache.Ref) bool { return ref.Resource == cache.Pods.Resource }
-
-// reportFinalizers names what a deletion waits for, since that can be for ever.
-func reportFinalizers(s *cache.State, namespace *corev1.Namespace, contents []cache.Ref, now time.Time) {
-	counts := map[string]int{}
-	for _, ref := range contents {
-		if object := s.Get(ref); object.GetDeletionTimestamp() != nil {
-			for _, finalizer := range object.GetFinalizers() {
-				counts[finalizer]++
-			}
-		}
-	}
-	var remaining []string
-	for _, finalizer := range slices.Sorted(maps.Keys(counts)) {
-		remaining = append(remaining, fmt.Sprintf("%s in %d resource instances", finalizer, counts[finalizer]))
-	}
-	since := metav1.NewTime(now)
-	namespace.Status.Conditions = slices.DeleteFunc(namespace.Status.Conditions, func(old corev1.NamespaceCondition) bool {
-		if old.Type != corev1.NamespaceFinalizersRemaining {
-			return false
-		}
-		since = old.LastTransitionTime
-		return true
-	})
-	if len(remaining) > 0 {
-		namespace.Status.Conditions = append(namespace.Status.Conditions, corev1.NamespaceCondition{
-			Type: corev1.NamespaceFinalizersRemaining, Status: corev1.ConditionTrue, LastTransitionTime: since, Reason: "SomeFinalizersRemain",
-			Message: "Some content in the namespace has finalizers remaining: " + strings.Join(remaining, ", "),
-		})
-	}
-}

@@ -58,11 +58,12 @@ func (s *scene) status() appsv1.StatefulSetStatus { return plantest.Current(s.Wo
 func (s *scene) step() (moved bool) {
 	s.Settle()
 	for _, pod := range cache.Pods.All(s.State) {
-		if pod.DeletionTimestamp != nil {
+		switch {
+		case pod.DeletionTimestamp != nil:
 			s.Remove(cache.RefOf(pod))
-		} else if !pods.Ready(pod) && !pods.Finished(pod) {
+		case !pods.Ready(pod) && !pods.Finished(pod):
 			s.Run(pod, true)
-		} else {
+		default:
 			continue
 		}
 		moved = true

@@ -1,12 +1,19 @@
 package readiness
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/ptr"
+
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/replica"
 )
 
 // replicaFailure is the condition that the controller gives any workload whose pods are refused.
@@ -74,4 +81,25 @@ func jobOf(subject Subject, job *batchv1.Job) workload {
 		}
 	}
 	return w
+}
+
+// assessDeletedJob goes by a Job's last Event, because ttlSecondsAfterFinished may have removed it
+// before the rest of its file was ready.
+func (m *Monitor) assessDeletedJob(ctx context.Context, subject Subject) ([]Problem, error) {
+	events, err := m.replica.List(ctx, replica.Query{Selection: replica.Selection{
+		Kind: kinds.Event, Namespace: subject.Namespace,
+		Fields: fields.SelectorFromSet(fields.Set{"involvedObject.kind": kinds.Job.Kind, "involvedObject.name": subject.Name}),
+	}})
+	problem := subject.problem("Deleted", "it has been deleted")
+	if problem.final = true; len(events.Objects) == 0 {
+		return []Problem{problem}, err
+	}
+	object, err := slices.MaxFunc(events.Objects, func(a, b *replica.Object) int { return cmp.Compare(a.Revision, b.Revision) }).Decode(kinds.Event)
+	switch last, _ := object.(*corev1.Event); {
+	case err != nil, last.Reason == "Completed":
+		return nil, err
+	case last.Type == corev1.EventTypeWarning:
+		problem.Reason, problem.Message = last.Reason, last.Message
+	}
+	return []Problem{problem}, nil
 }

@@ -64,7 +64,14 @@ func (m *Monitor) assess(ctx context.Context, subjects []Subject, thorough bool)
 		if err != nil {
 			return nil, err
 		}
-		if object == nil || object.GetDeletionTimestamp() != nil {
+		deleted := object == nil || object.GetDeletionTimestamp() != nil
+		if deleted && subject.Kind == kinds.Job {
+			more, err := m.assessDeletedJob(ctx, subject)
+			if err != nil {
+				return nil, err
+			}
+			problems = append(problems, more...)
+		} else if deleted {
 			problems = append(problems, subject.problem("Deleted", "it has been deleted"))
 		} else if service, ok := object.(*corev1.Service); ok {
 			services = append(services, service)

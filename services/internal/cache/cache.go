@@ -14,6 +14,8 @@ import (
 	"wherry.dev/wherry/services/internal/service"
 )
 
+const definitions = "customresourcedefinitions.apiextensions.k8s.io"
+
 // Cache is a State that the feed keeps current. Its zero value is ready.
 type Cache struct {
 	// OnChange, if set before the feed starts, hears of each interval once it has been applied,
@@ -78,6 +80,13 @@ func (c *Cache) Replace(subscription *wherryv1.Subscription, objects []*wherryv1
 	for old := range c.state.Everything() {
 		if !present[old.Ref] {
 			changes = append(changes, Change{Ref: old.Ref})
+		}
+	}
+	// A definition goes only after its objects. Its kind stays known, as one that has none, so that
+	// what they owned is collected even if this snapshot came first.
+	for _, old := range c.state.Resources {
+		if _, served := c.metadataOnly[old.Name]; !served && !present[Ref{Resource: definitions, Name: old.Name}] {
+			resources = append(resources, old)
 		}
 	}
 	c.state.Resources = resources

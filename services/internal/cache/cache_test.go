@@ -139,3 +139,16 @@ func TestEveryIndexAgreesWithAScan(t *testing.T) {
 		agree("node", onNode.Lookup(&s, "x"), func(p *corev1.Pod) bool { return p.Spec.NodeName == "x" })
 	}
 }
+
+func TestAKindStaysKnownOnlyIfItsDefinitionWasDeleted(t *testing.T) {
+	var c Cache
+	must(t, c.Replace(&wherryv1.Subscription{Revision: 1, Resources: []*wherryv1.Resource{{Name: "deleted.example.com"}, {Name: "unserved.example.com"}}}, nil))
+	unserved := written(definitions, "unserved.example.com", 2)
+	unserved.Namespace = ""
+	must(t, c.Replace(&wherryv1.Subscription{Revision: 2}, []*wherryv1.Change{unserved}))
+	c.Read(func(s *State) {
+		if want := []Resource{{Name: "deleted.example.com"}}; !slices.Equal(s.Resources, want) {
+			t.Errorf("it knows %v, want %v", s.Resources, want)
+		}
+	})
+}

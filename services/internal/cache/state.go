@@ -63,7 +63,7 @@ type Resource struct {
 type State struct {
 	// Revision is how far the state has followed the log.
 	Revision int64
-	// Resources are the resources that the view carries.
+	// Resources are the resources that the view carries, and those that have been deleted from it.
 	Resources []Resource
 
 	tables map[string]*table

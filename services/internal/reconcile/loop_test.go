@@ -90,3 +90,12 @@ func TestTheSoonestWishToLookAgainCounts(t *testing.T) {
 		t.Errorf("it looks at %v", again)
 	}
 }
+
+func TestAChangeWhoseKeysPanicStopsNoOther(t *testing.T) {
+	l := idleLoop(t, stamp(1, 1), func() Plan { return Plan{} })
+	l.Keys = func(_ *cache.State, c cache.Change) []cache.Ref { return []cache.Ref{{Name: c.After.GetName()}} }
+	l.notice(nil, cache.Change{})
+	if l.notice(nil, cache.Change{After: &corev1.Pod{}}); l.queue.Len() != 1 {
+		t.Errorf("%d keys are queued", l.queue.Len())
+	}
+}
