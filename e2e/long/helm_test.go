@@ -47,7 +47,7 @@ func TestHelmInstallsUpgradesRollsBackAndUninstalls(t *testing.T) {
 	helm(append(upgrade, "--dry-run=server")...)
 	u.Expect(helm(append(upgrade, "--wait")...), "REVISION: 2")
 	expectRelease(2, "ahoy-")
-	u.Expect(u.Kubectl("logs", "pod/site-migrate"), "migrated to revision 2")
+	u.Expect(u.Kubectl("logs", "job/site-migrate"), "migrated to revision 2")
 	u.Expect(u.Try("get", "sign", "site").Stderr, "NotFound")
 	if password() != first {
 		t.Error("the chart's lookup did not find its Secret")

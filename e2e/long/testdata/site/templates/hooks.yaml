@@ -12,17 +12,19 @@ spec:
       imagePullPolicy: Never
       command: [specimen, get, "http://{{ .Release.Name }}:{{ .Values.port }}", "1"]
 ---
-apiVersion: v1
-kind: Pod
+apiVersion: batch/v1
+kind: Job
 metadata:
   name: {{ .Release.Name }}-migrate
   annotations:
     helm.sh/hook: pre-install,pre-upgrade
     helm.sh/hook-delete-policy: before-hook-creation
 spec:
-  restartPolicy: Never
-  containers:
-    - name: app
-      image: {{ .Values.image | quote }}
-      imagePullPolicy: Never
-      command: [specimen, echo, "migrated to revision {{ .Release.Revision }}"]
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - name: app
+          image: {{ .Values.image | quote }}
+          imagePullPolicy: Never
+          command: [specimen, echo, "migrated to revision {{ .Release.Revision }}"]
