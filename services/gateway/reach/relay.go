@@ -3,6 +3,7 @@ package reach
 import (
 	"errors"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -28,9 +29,7 @@ func Relay(w http.ResponseWriter, r *http.Request, transport http.RoundTripper, 
 			request.Out.URL, request.Out.Host = target, ""
 			request.SetXForwarded()
 			anonymize(request.Out.Header)
-			for name, values := range identity {
-				request.Out.Header[name] = values
-			}
+			maps.Copy(request.Out.Header, identity)
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
 			if _, worded := errors.AsType[*apierrors.StatusError](err); worded {
