@@ -77,7 +77,9 @@ func TestAControllerRuntimeOperatorWorksUnmodified(t *testing.T) {
 	u.Expect(u.Kubectl("get", "deployment", "shop", "-o", "jsonpath=generation {.metadata.generation}."), "generation 1.")
 
 	u.Kubectl("delete", "deployment/shop", "service/shop")
-	u.Kubectl("wait", "--for=create", "deployment/shop", "service/shop", "--timeout=3m")
+	// Given two objects that are both missing, kubectl does not wait.
+	u.Kubectl("wait", "--for=create", "deployment/shop", "--timeout=3m")
+	u.Kubectl("wait", "--for=create", "service/shop", "--timeout=3m")
 	for _, pod := range cluster.Names(u.Pods("operator")) {
 		log := u.Kubectl("logs", pod)
 		if strings.Contains(log, "Starting workers") != (pod == leader) || strings.Contains(log, "forbidden") || strings.Contains(log, "Failed to watch") {
