@@ -3,7 +3,7 @@ package apply
 import (
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
 
@@ -16,7 +16,6 @@ import (
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/manifest"
 	"wherry.dev/wherry/services/gateway/pipeline"
-	"wherry.dev/wherry/services/gateway/store"
 )
 
 // item is one object of the file.
@@ -25,12 +24,12 @@ type item struct{ manifest.Document }
 func read(file []byte) ([]*item, error) {
 	documents, err := manifest.Read(file)
 	switch {
+	case errors.Is(err, manifest.ErrTooLarge):
+		return nil, apierrors.NewRequestEntityTooLargeError(err.Error())
 	case err != nil:
 		return nil, apierrors.NewBadRequest(err.Error())
 	case len(documents) == 0:
 		return nil, apierrors.NewBadRequest("the body holds no object; with curl, send a file with --data-binary @FILE")
-	case len(documents) > store.MaxWrites:
-		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("a file may hold %d objects, and this one has %d", store.MaxWrites, len(documents)))
 	}
 	items := make([]*item, len(documents))
 	for i, document := range documents {

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -71,10 +72,17 @@ func (a Applier) prune(tx *pipeline.Tx, kept []outcome) (gone []outcome, err err
 		for _, stored := range slices.DeleteFunc(labelled, func(o *replica.Object) bool { return needed[o.Key] }) {
 			target := pipeline.Target{Kind: kind}
 			_, target.Namespace, target.Name = replica.SplitKey(stored.Key)
-			switch object, err := tx.Get(target); {
+			object, err := tx.Get(target)
+			mayDelete, deleteErr := a.may(tx, "delete", target)
+			mayGet, getErr := a.may(tx, "get", target)
+			switch err := cmp.Or(err, deleteErr, getErr); {
 			case err != nil:
 				return nil, err
 			case object == nil || object.GetDeletionTimestamp() != nil || !isMember(object):
+			// Anybody can label an object of their own, which must neither show nor stop another's apply.
+			case !mayDelete && !mayGet:
+			case !mayDelete:
+				tx.Warn(kind.Ref(target.Name) + " has left the file but is not pruned, because you may not delete it")
 			case holders[stored.Key]:
 				tx.Warn(kind.Ref(target.Name) + " has left the file but is not pruned, because objects of the file would go with it")
 			default:
@@ -86,4 +94,10 @@ func (a Applier) prune(tx *pipeline.Tx, kept []outcome) (gone []outcome, err err
 		}
 	}
 	return gone, nil
+}
+
+func (a Applier) may(tx *pipeline.Tx, verb string, target pipeline.Target) (bool, error) {
+	ctx, user := tx.Caller()
+	allowed, _, err := a.Pipeline.Authorizer.Decide(ctx, user, target.Action(verb))
+	return allowed, err
 }

@@ -23,7 +23,8 @@ const (
 	truncatedKey = "audit.k8s.io/truncated"
 	decisionKey  = "authorization.k8s.io/decision"
 	reasonKey    = "authorization.k8s.io/reason"
-	maxObjects   = 1000
+	// maxListed bounds that list, in bytes.
+	maxListed = 64 << 10
 )
 
 // Request is what is known of a request before its caller is.
@@ -41,10 +42,11 @@ type Entry struct {
 	log     *Log
 	request Request
 
-	mu      sync.Mutex
-	event   auditv1.Event
-	objects map[auditv1.ObjectReference]bool
-	listed  []auditv1.ObjectReference
+	mu          sync.Mutex
+	event       auditv1.Event
+	objects     map[auditv1.ObjectReference]bool
+	listedBytes int
+	listed      []auditv1.ObjectReference
 	// forbidden is the first right that was lacking.
 	forbidden string
 	written   bool
@@ -78,6 +80,10 @@ func Identify(ctx context.Context, user authenticationv1.UserInfo) {
 
 // Impersonate records whom the caller has asked to be.
 func Impersonate(ctx context.Context, user authenticationv1.UserInfo) {
+	if user.Size() > 4*maxText {
+		user = authenticationv1.UserInfo{Username: clip(user.Username)}
+		Annotate(ctx, truncatedKey, "true")
+	}
 	edit(ctx, func(e *Entry) { e.event.ImpersonatedUser = &user })
 }
 
@@ -94,8 +100,13 @@ func (e *Entry) annotate(key, value string) {
 }
 
 // Concern records an object that the request is about, where its path does not say.
-func Concern(ctx context.Context, object auditv1.ObjectReference) {
+func Concern(ctx context.Context, verb string, object auditv1.ObjectReference) {
+	clipAll(&object)
 	edit(ctx, func(e *Entry) {
+		// A rule that names a resource holds for it by whichever route.
+		if e.event.Level == auditv1.LevelNone && e.request.Object == nil && e.log.policy.level(e.event.User, Request{Verb: verb, Object: &object}) != auditv1.LevelNone {
+			e.event.Level = auditv1.LevelMetadata
+		}
 		switch ref := e.event.ObjectRef; {
 		case ref != nil:
 			// A creation's name is in its body.
@@ -103,13 +114,13 @@ func Concern(ctx context.Context, object auditv1.ObjectReference) {
 				ref.Name = object.Name
 			}
 		case e.objects[object], object.Name == "":
-		case len(e.listed) == maxObjects:
+		case e.listedBytes+object.Size() > maxListed:
 			e.annotate(truncatedKey, "true")
 		default:
 			if e.objects == nil {
 				e.objects = map[auditv1.ObjectReference]bool{}
 			}
-			e.objects[object], e.listed = true, append(e.listed, object)
+			e.objects[object], e.listed, e.listedBytes = true, append(e.listed, object), e.listedBytes+object.Size()
 		}
 	})
 }
@@ -173,19 +184,24 @@ func (e *Entry) finish(stage auditv1.Stage, code int) {
 	e.event.Stage, e.event.StageTimestamp = stage, metav1.NewMicroTime(time.Now())
 	e.event.RequestURI, e.event.UserAgent = clip(e.event.RequestURI), clip(e.event.UserAgent)
 	if ref := e.event.ObjectRef; ref != nil {
-		for _, part := range []*string{&ref.APIGroup, &ref.APIVersion, &ref.Resource, &ref.Subresource, &ref.Namespace, &ref.Name} {
-			*part = clip(*part)
-		}
+		clipAll(ref)
 	}
 	e.event.Verb = clip(e.event.Verb)
 	e.log.write(&e.event)
 }
 
-// clip bounds text that a caller has chosen, so that a few requests cannot push all others out.
+// maxText bounds text that a caller has chosen, so that a few requests cannot push all others out.
+const maxText = 2048
+
 func clip(text string) string {
-	const limit = 2048
-	if len(text) > limit {
-		return text[:limit] + "..."
+	if len(text) > maxText {
+		return text[:maxText] + "..."
 	}
 	return text
+}
+
+func clipAll(ref *auditv1.ObjectReference) {
+	for _, part := range []*string{&ref.APIGroup, &ref.APIVersion, &ref.Resource, &ref.Subresource, &ref.Namespace, &ref.Name} {
+		*part = clip(*part)
+	}
 }

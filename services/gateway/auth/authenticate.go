@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -38,8 +39,8 @@ func (a *Authenticator) Authenticate(r *http.Request) (User, error) {
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
 		return holderOf(r.TLS.VerifiedChains[0][0])
 	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+	token := bearerOf(r.Header)
+	if token == "" {
 		return User{}, apierrors.NewUnauthorized("Unauthorized: the request has no bearer token; with curl, pass -K .wherry/curlrc")
 	}
 	user, _, err := a.Review(r.Context(), token, nil)
@@ -47,6 +48,22 @@ func (a *Authenticator) Authenticate(r *http.Request) (User, error) {
 		return User{}, apierrors.NewUnauthorized("Unauthorized: " + err.Error())
 	}
 	return user, err
+}
+
+// TokenProtocol starts the WebSocket subprotocol in which a browser, which can set no header, sends a token.
+const TokenProtocol = "base64url.bearer.authorization.k8s.io."
+
+func bearerOf(header http.Header) string {
+	if scheme, token, _ := strings.Cut(header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	for offered := range strings.SplitSeq(strings.Join(header.Values("Sec-Websocket-Protocol"), ","), ",") {
+		if encoded, ok := strings.CutPrefix(strings.TrimSpace(offered), TokenProtocol); ok {
+			token, _ := base64.RawURLEncoding.DecodeString(encoded) // What is left of a spoilt one is refused.
+			return string(token)
+		}
+	}
+	return ""
 }
 
 func holderOf(cert *x509.Certificate) (User, error) {

@@ -47,7 +47,7 @@ func (a *Authorizer) Authorize(ctx context.Context, user User, action Action) er
 		return err
 	}
 	if object := action.Reference(); object != nil && action.Verb != "impersonate" {
-		audit.Concern(ctx, *object)
+		audit.Concern(ctx, action.Verb, *object)
 	}
 	if allowed {
 		audit.Allow(ctx, reason)

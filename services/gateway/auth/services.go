@@ -33,8 +33,8 @@ func servicePermitted(user User, a Action) bool {
 	case kinds.Node.GroupResource():
 		return isAgent && a.Name == node && a.Verb != "delete" && (a.Subresource == "" || a.Subresource == "status")
 	case kinds.Pod.GroupResource():
-		return (isAgent || isScheduler) && (a.Subresource == "status" || a.Subresource == "" && a.Verb == "delete") ||
-			isScheduler && a.Subresource == "binding"
+		reports, deletes := a.Subresource == "status" && (a.Verb == "update" || a.Verb == "patch"), a.Subresource == "" && a.Verb == "delete"
+		return (isAgent || isScheduler) && (reports || deletes) || isScheduler && a.Subresource == "binding" && a.Verb == "create"
 	case kinds.PersistentVolume.GroupResource(), kinds.PersistentVolumeClaim.GroupResource():
 		return isScheduler && a.Verb == "update" && a.Subresource == ""
 	}

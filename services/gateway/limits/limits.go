@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -17,6 +18,9 @@ type Limits struct {
 	// their turn, for up to Patience.
 	Running, Waiting int
 	Patience         time.Duration
+	// Bytes is how much of their bodies is worked on at once, since parsing multiplies it. A larger
+	// body runs alone.
+	Bytes int64
 	// Lasting is how many watches, streams and waits an identity may have open.
 	Lasting int
 	// Header and Body are how long those parts of a request may take to arrive.
@@ -24,7 +28,7 @@ type Limits struct {
 }
 
 // Default suits a few thousand pods.
-var Default = Limits{Running: 64, Waiting: 448, Patience: 10 * time.Second, Lasting: 1000, Header: 10 * time.Second, Body: time.Minute}
+var Default = Limits{Running: 64, Waiting: 448, Patience: 10 * time.Second, Bytes: 8 << 20, Lasting: 1000, Header: 10 * time.Second, Body: time.Minute}
 
 // Gate is safe for concurrent use.
 type Gate struct {
@@ -37,6 +41,7 @@ type Gate struct {
 
 type account struct {
 	seats chan struct{}
+	bytes *semaphore.Weighted
 	// brief counts the requests that are running or waiting.
 	brief, lasting int
 }
@@ -47,6 +52,7 @@ type Pass struct {
 	identity string
 	account  *account
 	lasting  bool
+	bytes    int64
 }
 
 type passKey struct{}
@@ -72,7 +78,7 @@ func (g *Gate) count(identity string, lasting bool) (*Pass, error) {
 		if g.accounts == nil {
 			g.accounts = map[string]*account{}
 		}
-		a = &account{seats: make(chan struct{}, g.Running)}
+		a = &account{seats: make(chan struct{}, g.Running), bytes: semaphore.NewWeighted(g.Bytes)}
 		g.accounts[identity] = a
 	}
 	switch {
@@ -85,7 +91,7 @@ func (g *Gate) count(identity string, lasting bool) (*Pass, error) {
 	default:
 		a.brief++
 	}
-	return &Pass{g, identity, a, lasting}, nil
+	return &Pass{g, identity, a, lasting, 0}, nil
 }
 
 func (p *Pass) await(ctx context.Context) error {
@@ -107,6 +113,7 @@ func (p *Pass) await(ctx context.Context) error {
 // Leave gives back what Enter took.
 func (p *Pass) Leave() {
 	if !p.lasting {
+		p.account.bytes.Release(p.bytes)
 		<-p.account.seats
 	}
 	p.uncount()
@@ -123,6 +130,23 @@ func (p *Pass) uncount() {
 	if p.account.brief+p.account.lasting == 0 {
 		delete(p.gate.accounts, p.identity)
 	}
+}
+
+// Weigh returns once the request of ctx may read a body of a size, or a 429.
+func Weigh(ctx context.Context, size int64) error {
+	p, ok := ctx.Value(passKey{}).(*Pass)
+	if !ok || p.lasting || p.bytes > 0 {
+		return nil
+	}
+	if size = min(size, p.gate.Bytes); !p.account.bytes.TryAcquire(size) {
+		patience, cancel := context.WithTimeout(ctx, p.gate.Patience)
+		defer cancel()
+		if p.account.bytes.Acquire(patience, size) != nil {
+			return tooMany("user %q has had other large requests running for %s; send fewer at once", p.identity, p.gate.Patience)
+		}
+	}
+	p.bytes = size
+	return nil
 }
 
 // Linger says that the request of ctx has done its work and will now only wait. It then counts as

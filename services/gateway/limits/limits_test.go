@@ -45,3 +45,20 @@ func TestAnIdentityQueuesBehindItselfAlone(t *testing.T) {
 		}
 	})
 }
+
+func TestALargeBodyRunsAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := &Gate{Limits: Default}
+		weigh := func(identity string, size int64) (*Pass, error) {
+			ctx, pass, _ := gate.Enter(t.Context(), identity, false)
+			return pass, Weigh(ctx, size)
+		}
+		large, first := weigh("flood", 4*gate.Bytes)
+		_, second := weigh("flood", 1)
+		_, other := weigh("other", 1)
+		large.Leave()
+		if _, later := weigh("flood", gate.Bytes); first != nil || !apierrors.IsTooManyRequests(second) || other != nil || later != nil {
+			t.Errorf("the large body got %v, one beside it %v, another's %v, and a later one %v", first, second, other, later)
+		}
+	})
+}

@@ -17,8 +17,11 @@ import (
 const (
 	// MaxDepth is how deeply a document may nest.
 	MaxDepth = 200
-	// maxAliasGrowth is how much aliases may add to a document.
+	// How much aliases may add to a document, and to a file.
 	maxAliasGrowth = 3 << 20
+	maxFileGrowth  = 32 << 20
+	// maxRepeated is how many of a document's repeated keys are reported.
+	maxRepeated = 100
 )
 
 // Fault is something wrong at a line of a file.
@@ -42,13 +45,14 @@ func ToJSON(body []byte) (data []byte, repeated []error, err error) {
 	if len(chunks) > 1 {
 		return nil, nil, &Fault{chunks[1].line, "a second document starts here, and this path takes one; POST /apply takes any number"}
 	}
-	if data, repeated, err = chunks[0].toJSON(); err != nil {
+	if data, repeated, err = chunks[0].toJSON(new(int)); err != nil {
 		return nil, nil, fmt.Errorf("document 1, %w", err)
 	}
 	return data, repeated, nil
 }
 
-func (c chunk) toJSON() (data []byte, repeated []error, err error) {
+// toJSON adds to growth what the aliases do.
+func (c chunk) toJSON(growth *int) (data []byte, repeated []error, err error) {
 	if looksLikeJSON(c.text) && json.Valid(c.text) {
 		return c.text, nil, c.checkJSONDepth()
 	}
@@ -58,9 +62,12 @@ func (c chunk) toJSON() (data []byte, repeated []error, err error) {
 	if err := yamlv3.Unmarshal(c.text, &root); err != nil {
 		return nil, nil, c.explain(err)
 	}
-	s := survey{firstLine: c.line, limit: 2*len(c.text) + maxAliasGrowth}
+	s := survey{firstLine: c.line}
 	if err := s.walk(&root, 0); err != nil {
 		return nil, nil, err
+	}
+	if *growth += s.growth; *growth > maxFileGrowth {
+		return nil, nil, &Fault{c.line, fmt.Sprintf("the aliases make the file grow by more than %d MiB", maxFileGrowth>>20)}
 	}
 	if data, err = yaml.YAMLToJSON(c.text); err != nil {
 		return nil, nil, c.explain(err)
@@ -96,10 +103,10 @@ func tooDeep(line int) error {
 
 // survey walks a document as if its aliases were written out, and stops at the limits.
 type survey struct {
-	firstLine   int
-	size, limit int
-	repeated    []error
-	aliased     int
+	firstLine int
+	growth    int
+	repeated  []error
+	aliased   int
 }
 
 func (s *survey) walk(node *yamlv3.Node, depth int) error {
@@ -109,10 +116,10 @@ func (s *survey) walk(node *yamlv3.Node, depth int) error {
 	}
 	// A node costs about this much more than its text once it has been decoded.
 	const nodeBytes = 16
-	if s.size += len(node.Value); s.aliased > 0 {
-		s.size += nodeBytes
+	if s.aliased > 0 {
+		s.growth += len(node.Value) + nodeBytes
 	}
-	if s.size > s.limit {
+	if s.growth > maxAliasGrowth {
 		return &Fault{line, fmt.Sprintf("the aliases make the document grow by more than %d MiB", maxAliasGrowth>>20)}
 	}
 	if node.Kind == yamlv3.AliasNode {
@@ -142,7 +149,7 @@ func (s *survey) checkKeys(mapping *yamlv3.Node) error {
 		if key.Kind == yamlv3.MappingNode {
 			return &Fault{line, templateAdvice}
 		}
-		if seen[key.Value] && key.Value != "<<" {
+		if seen[key.Value] && key.Value != "<<" && len(s.repeated) < maxRepeated {
 			s.repeated = append(s.repeated, &Fault{line, fmt.Sprintf("key %q already set in map", key.Value)})
 		}
 		seen[key.Value] = true

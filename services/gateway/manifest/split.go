@@ -86,7 +86,7 @@ func splitJSON(whole chunk) []chunk {
 		var value json.RawMessage
 		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
 			return chunks
-		} else if err != nil {
+		} else if err != nil || len(chunks) > MaxObjects {
 			return append(chunks, chunk{whole.text[start:], line})
 		}
 		text := whole.text[start:decoder.InputOffset()]

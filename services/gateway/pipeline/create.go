@@ -59,7 +59,7 @@ func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
 		target.Kind.Default(object)
 	}
 	target.Name = object.GetName()
-	audit.Concern(tx.ctx, *target.Action("create").Reference())
+	audit.Concern(tx.ctx, "create", *target.Action("create").Reference())
 	object.SetUID(Once(tx, "uid", uuid.NewUUID))
 	object.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
 	object.SetResourceVersion("")

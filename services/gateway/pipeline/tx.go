@@ -102,7 +102,9 @@ func newTx(ctx context.Context, p *Pipeline, request Request, earlier memory) *T
 
 // Warn adds to the warnings that the caller gets.
 func (tx *Tx) Warn(warning string) {
-	if !slices.Contains(tx.warnings, warning) {
+	// More than anybody reads, and few enough to search.
+	const most = 1000
+	if len(tx.warnings) < most && !slices.Contains(tx.warnings, warning) {
 		tx.warnings = append(tx.warnings, warning)
 	}
 }
@@ -211,7 +213,7 @@ func (tx *Tx) outdated(began int64) bool {
 
 // transaction returns what the store has to do.
 func (tx *Tx) transaction() (store.Transaction, error) {
-	t := store.Transaction{Actor: tx.request.User.Name, Guards: slices.Collect(maps.Keys(tx.guards))}
+	t := store.Transaction{Actor: tx.request.User.Name, Urgent: tx.request.Reaction, Guards: slices.Collect(maps.Keys(tx.guards))}
 	var held, wanted []string
 	for _, key := range tx.order {
 		own, before := tx.staged[key], tx.read[key]
@@ -235,6 +237,7 @@ func (tx *Tx) transaction() (store.Transaction, error) {
 				held = append(held, attributes.Claims...)
 			}
 		}
+		t.Urgent = t.Urgent && write.Brief
 		wanted = append(wanted, own.claims...)
 		t.Writes = append(t.Writes, write)
 	}

@@ -11,13 +11,11 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"wherry.dev/wherry/services/gateway/auth"
 )
 
-const (
-	protocolHeader = "Sec-Websocket-Protocol"
-	// tokenProtocol starts the name in which a browser's WebSocket sends a bearer token.
-	tokenProtocol = "base64url.bearer.authorization.k8s.io."
-)
+const protocolHeader = "Sec-Websocket-Protocol"
 
 // Relay passes a request on to target, and the answer back as it comes, upgrades included. Nothing
 // that says who is calling goes with it but identity. An error is a 503, and nothing has been written.
@@ -51,8 +49,8 @@ func anonymize(header http.Header) {
 			delete(header, name)
 		}
 	}
-	if offer := strings.Join(header.Values(protocolHeader), ","); strings.Contains(offer, tokenProtocol) {
-		kept := slices.DeleteFunc(strings.Split(offer, ","), func(name string) bool { return strings.Contains(name, tokenProtocol) })
+	if offer := strings.Join(header.Values(protocolHeader), ","); strings.Contains(offer, auth.TokenProtocol) {
+		kept := slices.DeleteFunc(strings.Split(offer, ","), func(name string) bool { return strings.Contains(name, auth.TokenProtocol) })
 		header.Set(protocolHeader, strings.TrimSpace(strings.Join(kept, ",")))
 	}
 }

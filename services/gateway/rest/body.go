@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/gateway/codec"
+	"wherry.dev/wherry/services/gateway/limits"
 	"wherry.dev/wherry/services/gateway/pipeline"
 )
 
@@ -25,6 +26,13 @@ func (a *API) readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]b
 	}
 	if r.ContentLength > limit {
 		return nil, tooLarge()
+	}
+	size := r.ContentLength
+	if size < 0 {
+		size = limit
+	}
+	if err := limits.Weigh(r.Context(), size); err != nil {
+		return nil, err
 	}
 	var body bytes.Buffer
 	connection := http.NewResponseController(w)

@@ -37,6 +37,8 @@ func (a *API) resolve(w http.ResponseWriter, r *http.Request, user auth.User, wh
 		return nil, errNoSuchPath
 	case !kind.Namespaced && where.Namespace != "", kind.Namespaced && where.Namespace == "" && where.Name != "":
 		return nil, errNoSuchPath
+	case where.Watch && where.Subresource != "":
+		return nil, errNoSuchPath
 	case where.Watch && r.Method != http.MethodGet:
 		return nil, wrongMethod(r)
 	}

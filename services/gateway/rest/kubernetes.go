@@ -37,7 +37,7 @@ func (a *API) kubernetes(w http.ResponseWriter, r *http.Request, user auth.User)
 		if err := cmp.Or(a.Definitions.Refresh(r.Context()), a.Aggregator.Refresh(r.Context())); err != nil {
 			return err
 		}
-		if server := a.Aggregator.ServerOf(r); server != nil {
+		if server := a.Aggregator.ServerOf(r); server != nil && (isResource || server.DescribedAt(r.URL.Path)) {
 			return a.handOver(w, r, user, server)
 		}
 	}
@@ -53,12 +53,6 @@ func (a *API) kubernetes(w http.ResponseWriter, r *http.Request, user auth.User)
 }
 
 func (a *API) handOver(w http.ResponseWriter, r *http.Request, user auth.User, server *aggregation.Server) error {
-	// Discovery is open to every user, as the gateway's own is.
-	if r.Method != http.MethodGet || !server.DescribedAt(r.URL.Path) {
-		if err := a.Authorizer.AuthorizeRequest(user, r); err != nil {
-			return err
-		}
-	}
 	ctx, cancel := a.lasting(r)
 	defer cancel()
 	return server.Serve(w, r.WithContext(ctx), user)

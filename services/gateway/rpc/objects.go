@@ -19,6 +19,7 @@ import (
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/views"
+	"wherry.dev/wherry/services/internal/pki"
 )
 
 // inFlight is how many of one call's transactions run at once, and so can share a group commit.
@@ -41,6 +42,9 @@ func (o *Objects) Commit(ctx context.Context, request *wherryv1.CommitRequest) (
 	}
 	if request.GetBeginTerm() && len(request.GetTransactions()) != 1 {
 		return nil, status.Error(codes.InvalidArgument, "a term begins with exactly one transaction")
+	}
+	if request.GetBeginTerm() && user.Name != pki.Controller.Name && user.Name != pki.Scheduler.Name {
+		return nil, status.Errorf(codes.PermissionDenied, "%q elects no leader", user.Name)
 	}
 	outcomes := make([]*wherryv1.Outcome, len(request.GetTransactions()))
 	var group errgroup.Group

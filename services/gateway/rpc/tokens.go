@@ -7,8 +7,10 @@ import (
 	"google.golang.org/grpc/status"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
+	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/replica"
@@ -49,6 +51,7 @@ func (t *Tokens) Issue(ctx context.Context, asked *wherryv1.IssueRequest) (*wher
 		BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
 	}}
 	request.Namespace, request.Name = pod.Namespace, pod.Spec.ServiceAccountName
+	audit.Concern(ctx, "create", auditv1.ObjectReference{Resource: "serviceaccounts", Subresource: "token", Namespace: pod.Namespace, Name: request.Name})
 	if source.Audience != "" {
 		request.Spec.Audiences = []string{source.Audience}
 	} else if *source.ExpirationSeconds == mountedSeconds {

@@ -32,8 +32,12 @@ func (s *Store) Commit(ctx context.Context, transaction Transaction) (int64, err
 		p.sealed = append(p.sealed, s.keys.seal(write))
 		p.size += len(write.Body)
 	}
+	queue := s.pending
+	if transaction.Urgent {
+		queue = s.urgent
+	}
 	select {
-	case s.pending <- p:
+	case queue <- p:
 	case <-s.stopped:
 		return 0, unavailable(errors.New("the gateway is shutting down"))
 	case <-ctx.Done():
@@ -49,33 +53,39 @@ func (s *Store) Commit(ctx context.Context, transaction Transaction) (int64, err
 func (s *Store) Run(ctx context.Context, committed func([]Change)) {
 	defer close(s.stopped)
 	for {
+		var first *pending
 		select {
 		case <-ctx.Done():
 			return
-		case first := <-s.pending:
-			b := newBatch(s.gather(first))
-			// Cancelling a commit would only hide its outcome.
-			answer, err := s.send(context.WithoutCancel(ctx), b)
-			if err != nil {
-				for _, t := range b.transactions {
-					t.err = err
-				}
-			} else if changes := b.settle(answer); len(changes) > 0 {
-				s.saw(position{answer.revision, b.id})
-				committed(changes)
-			}
+		case first = <-s.urgent:
+		case first = <-s.pending:
+		}
+		b := newBatch(s.gather(first))
+		// Cancelling a commit would only hide its outcome.
+		answer, err := s.send(context.WithoutCancel(ctx), b)
+		if err != nil {
 			for _, t := range b.transactions {
-				close(t.done)
+				t.err = err
 			}
+		} else if changes := b.settle(answer); len(changes) > 0 {
+			s.saw(position{answer.revision, b.id})
+			committed(changes)
+		}
+		for _, t := range b.transactions {
+			close(t.done)
 		}
 	}
 }
 
+// gather fills a batch. Urgent transactions have room of their own, so none waits for a second one.
 func (s *Store) gather(first *pending) []*pending {
-	transactions, size := []*pending{first}, first.size
-	for len(transactions) < batchTransactions && size < batchBytes {
+	return take(s.urgent, take(s.pending, []*pending{first}, first.size), 0)
+}
+
+func take(queue <-chan *pending, transactions []*pending, size int) []*pending {
+	for taken := 1; taken < batchTransactions && size < batchBytes; taken++ {
 		select {
-		case next := <-s.pending:
+		case next := <-queue:
 			transactions, size = append(transactions, next), size+next.size
 		default:
 			return transactions

@@ -39,10 +39,10 @@ type Config struct {
 
 // Store is safe for concurrent use, and any number of them may share one database.
 type Store struct {
-	pool    *pgxpool.Pool
-	keys    *keyring
-	pending chan *pending
-	stopped chan struct{}
+	pool            *pgxpool.Pool
+	keys            *keyring
+	pending, urgent chan *pending
+	stopped         chan struct{}
 
 	mu sync.Mutex
 	// seen is the newest position that this store has passed on to anyone.
@@ -66,7 +66,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("preparing connections to Postgres: %w", err)
 	}
-	s := &Store{pool: pool, keys: &keyring{database: settings.ConnConfig, wrappingKeys: config.WrappingKeys}, pending: make(chan *pending), stopped: make(chan struct{})}
+	s := &Store{pool: pool, keys: &keyring{database: settings.ConnConfig, wrappingKeys: config.WrappingKeys}, pending: make(chan *pending), urgent: make(chan *pending), stopped: make(chan struct{})}
 	if err := s.prepare(ctx); err != nil {
 		pool.Close()
 		return nil, err

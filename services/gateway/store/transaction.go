@@ -28,7 +28,9 @@ var (
 
 // Transaction is made whole or not at all.
 type Transaction struct {
-	Actor  string
+	Actor string
+	// Urgent puts a heartbeat ahead of whatever else is waiting.
+	Urgent bool
 	Guards []Guard
 	Writes []Write
 	// Take names unique values that must be free, and Release frees others. No name is in both.

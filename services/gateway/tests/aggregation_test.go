@@ -93,6 +93,7 @@ func TestAnExtensionServerAnswersForItsGroupAndLearnsWhoAsks(t *testing.T) {
 	app := "Authorization: Bearer " + tokenOf(g, "app", "")
 	g.Get(tidesAPI, app).Want(200, `"tides"`)
 	g.Get(tides, app).Want(403)
+	g.Get(tidesAPI+"//tides", app).Want(404)
 	g.Post(rbac+"roles", "{metadata: {name: tides}, rules: [{apiGroups: [sea.example.com], resources: [tides], verbs: [list]}]}").Want(201)
 	g.Post(rbac+"rolebindings", binding("tides", "Role", "tides")).Want(201)
 	answer := g.Get(tides, app, "X-Remote-User: root", "X-Remote-Group: system:masters").Want(200, "user=[system:serviceaccount:default:app]", "authorization=[]")

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -180,7 +181,7 @@ func TestCertificatesRenewThemselvesWithoutARestart(t *testing.T) {
 	// The new certificate opens a new connection, which is given the gateway's new one.
 	response := g.As(scheduler).Open("POST", selfReviews, "{}")
 	must(t, response.Body.Close())
-	if response.StatusCode != 201 || !response.TLS.PeerCertificates[0].Equal(served) {
+	if response.StatusCode != http.StatusCreated || !response.TLS.PeerCertificates[0].Equal(served) {
 		t.Errorf("got %s from a certificate that ends at %s", response.Status, response.TLS.PeerCertificates[0].NotAfter)
 	}
 	must(t, connection.Report(ctx, 1))
