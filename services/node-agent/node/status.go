@@ -18,8 +18,6 @@ const (
 	maxPods = 110
 	// version is the Kubernetes whose behaviour the agent follows. Charts compare against it.
 	version = "v1.37.2+wherry"
-	// reportPeriod is how often a status that has not changed is dated anew.
-	reportPeriod = 5 * time.Minute
 )
 
 // plan returns the transaction that makes the stored Node true, or nothing. It reads no clock.
@@ -110,7 +108,7 @@ func set(status *corev1.NodeStatus, next corev1.NodeCondition, now time.Time) {
 		return
 	}
 	if before := status.Conditions[i]; before.Status == next.Status {
-		if before.Message == next.Message && now.Sub(before.LastHeartbeatTime.Time) < reportPeriod {
+		if before.Message == next.Message {
 			return
 		}
 		next.LastTransitionTime = before.LastTransitionTime
