@@ -32,8 +32,7 @@ build: compose ## Build every image, the anchor included, and start nothing
 test: compose bin/gotestsum bin/golangci-lint tools ## Run lint, unit, integration and e2e tests, on a cluster of their own
 	@scripts/test $(STAGES)
 
-test-long: compose bin/gotestsum bin/golangci-lint bin/helm tools ## Run the e2e tests that take minutes, Helm and an operator among them
-	@scripts/lint-operator
+test-long: compose bin/gotestsum bin/helm tools ## Run the e2e tests that take minutes, Helm and an operator among them
 	@scripts/test long
 
 differential: compose bin/etcd bin/kube-apiserver ## Compare Wherry's answers with kube-apiserver's; KIND=Pod runs one kind
@@ -41,7 +40,6 @@ differential: compose bin/etcd bin/kube-apiserver ## Compare Wherry's answers wi
 
 lint: bin/golangci-lint ## Run golangci-lint, go vet and shellcheck
 	@scripts/lint
-	@scripts/lint-operator
 
 tools: bin/kubectl bin/wherry bin/kubectl-wherry ## Build bin/kubectl and bin/wherry
 

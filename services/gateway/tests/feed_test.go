@@ -73,7 +73,7 @@ func TestConcurrentWritesThroughTwoGatewaysAreSeenOnceAndInOrder(t *testing.T) {
 	})
 
 	// NATS stops after a third of the writes and is back after two, and the writers pause for neither.
-	written := make([]int64, writes)
+	written := make([]int64, writes+1)
 	var done atomic.Int64
 	milestones := make(chan struct{}, 2)
 	var writing errgroup.Group
@@ -107,7 +107,7 @@ func TestConcurrentWritesThroughTwoGatewaysAreSeenOnceAndInOrder(t *testing.T) {
 
 	last, err := gateways[0].CoreV1().ConfigMaps("default").Create(ctx, configMap("last", nil), metav1.CreateOptions{})
 	must(t, err)
-	written = append(written, revisionOf(t, last))
+	written[writes] = revisionOf(t, last)
 	slices.Sort(written)
 	must(t, followed.Reach(ctx, revisionOf(t, last)))
 	watching.Wait()
