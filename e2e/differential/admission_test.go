@@ -97,7 +97,7 @@ func TestNamespaceLifecycle(t *testing.T) {
 	trial.await(create, func(_ side, a answer) bool { return !a.ok() })
 	for step, r := range map[string]request{
 		"create":         create,
-		"apply":          patch(home+"/configmaps/a?fieldManager=a", applyPatch, `{"apiVersion":"v1","kind":"ConfigMap"}`),
+		"apply":          patch(home+"/configmaps/a?fieldManager=a", applyPatch, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"}}`),
 		"update":         patch(home+"/serviceaccounts/robot"+dryRun, mergePatch, `{"metadata":{"labels":{"a":"b"}}}`),
 		"delete":         remove(home+"/serviceaccounts/robot"+dryRun, nil),
 		"delete again":   remove(home, nil),

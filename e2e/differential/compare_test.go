@@ -23,7 +23,7 @@ func outline(a answer, verbatim bool) object {
 	o := object{"code": a.code, "type": a.header.Get("Content-Type"), "body": a.body}
 	var oddities list
 	for _, warning := range slices.Sorted(slices.Values(a.header.Values("Warning"))) {
-		if verbatim || strings.Contains(warning, `"unknown field`) || strings.Contains(warning, `"duplicate field`) {
+		if verbatim || strings.Contains(warning, `"unknown field`) || strings.Contains(warning, `"duplicate field`) || strings.Contains(warning, "already set in map") {
 			oddities = append(oddities, warning)
 		}
 	}
@@ -93,7 +93,7 @@ type comparer struct {
 func (c *comparer) compare(outlines both[object]) []difference {
 	c.found = nil
 	if outlines[peer]["code"] != outlines[wherry]["code"] {
-		return []difference{{".code", both[any]{outlines[peer]["code"], outlines[wherry]["code"]}}}
+		return []difference{{fmt.Sprint(".code ", outlines[peer]["code"], " ", outlines[wherry]["code"]), both[any]{outlines[peer]["code"], outlines[wherry]["code"]}}}
 	}
 	c.walk("", outlines[peer], outlines[wherry])
 	return c.found
@@ -110,6 +110,10 @@ func (c *comparer) walk(place string, theirs, ours any) {
 		if o, ok := ours.(list); ok {
 			if strings.HasSuffix(place, ".managedFields") {
 				c.walk(place, byManager(t), byManager(o))
+				return
+			}
+			if strings.HasSuffix(place, "esourceRules") && strings.HasPrefix(place, ".body.status") {
+				c.walk(place, rightsIn(t), rightsIn(o))
 				return
 			}
 			for i := range max(len(t), len(o)) {
@@ -184,4 +188,27 @@ func byManager(entries list) object {
 		managers[key] = entry
 	}
 	return managers
+}
+
+// rightsIn spells out the rules of a review, which come in no order and may be grouped in any way.
+func rightsIn(rules list) object {
+	rights := object{}
+	for _, rule := range rules {
+		spelt := []string{""}
+		for _, field := range []string{"verbs", "apiGroups", "resources", "resourceNames", "nonResourceURLs"} {
+			var longer []string
+			for _, word := range dig[list](rule, field) {
+				for _, start := range spelt {
+					longer = append(longer, fmt.Sprint(start, word, ":"))
+				}
+			}
+			if longer != nil {
+				spelt = longer
+			}
+		}
+		for _, right := range spelt {
+			rights[right] = true
+		}
+	}
+	return rights
 }

@@ -28,7 +28,7 @@ func TestLifecycle(t *testing.T) {
 			stored = bodies(s.askEach("status", func(side side) request { return put(own+"/status", wanted[side]) }))
 			s.read()
 		}
-		s.selectByFields(stored[peer])
+		s.selectByFields(stored)
 		for step, e := range map[string]edit{
 			"update unversioned": set(nil, "metadata", "resourceVersion"),
 			"update stale":       set("1", "metadata", "resourceVersion"),
@@ -69,7 +69,7 @@ func (s *subject) read() {
 
 // selectByFields tries each scalar near the top of the kind as a field selector, since nothing says
 // which of them are selectable. Some that are have no field of their name.
-func (s *subject) selectByFields(stored object) {
+func (s *subject) selectByFields(stored both[object]) {
 	candidates := []path{{"name"}, {"source"}, {"spec", "host"}, {"status", "successful"}, {"status", "podIPs"}, {"metadata", "namespace"}}
 	var collect func(at path, value any)
 	collect = func(at path, value any) {
@@ -81,7 +81,7 @@ func (s *subject) selectByFields(stored object) {
 			candidates = append(candidates, at)
 		}
 	}
-	for _, e := range s.mutations(stored) {
+	for _, e := range s.mutations(stored[peer]) {
 		if !within("metadata")(e) && !slices.Contains(e.path, "") && !strings.Contains(e.path.String(), "[") {
 			collect(e.path, e.value)
 		}
@@ -90,11 +90,13 @@ func (s *subject) selectByFields(stored object) {
 	for _, candidate := range candidates {
 		if label := candidate.String()[1:]; !tried[label] {
 			tried[label] = true
-			value := ""
-			if held := dig[any](stored, candidate...); held != nil && len(encode(held)) < 40 {
-				value = strings.Trim(encode(held), `"`)
-			}
-			s.ask("select "+label, get(s.named()+url.QueryEscape(","+label+"="+value)))
+			s.askEach("select "+label, func(side side) request {
+				value := ""
+				if held := dig[any](stored[side], candidate...); held != nil && len(encode(held)) < 40 {
+					value = strings.Trim(encode(held), `"`)
+				}
+				return get(s.named() + url.QueryEscape(","+label+"="+value))
+			})
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (t *trial) report(step, details string, found []difference) {
 	}
 	totals.unlisted.Add(1)
 	key := strings.Join(places, " ")
-	if key == ".code" {
+	if strings.HasPrefix(key, ".code") {
 		key, _, _ = strings.Cut(step, "=")
 	}
 	if !t.told[key] {

@@ -106,8 +106,8 @@ func (t *Tokens) Issue(ctx context.Context, request *authenticationv1.TokenReque
 	}
 	if ref := spec.BoundObjectRef; ref != nil {
 		kind := map[string]*kinds.Kind{"Pod": kinds.Pod, "Secret": kinds.Secret, "Node": kinds.Node}[ref.Kind]
-		if kind == nil {
-			return apierrors.NewBadRequest(fmt.Sprintf("a token can be bound to a Pod, a Secret or a Node, and not to a %q", ref.Kind))
+		if kind == nil || strings.Contains(ref.APIVersion, "/") || ref.Name == "" {
+			return apierrors.NewBadRequest(fmt.Sprintf("a token can be bound to a named Pod, Secret or Node of v1, and not to the %s %q of %s", ref.Kind, ref.Name, ref.APIVersion))
 		}
 		if err := t.bind(ctx, c, kind, holder{ref.Name, ref.UID}); err != nil {
 			return err

@@ -40,6 +40,11 @@ type Message interface {
 // Decode reads data into an empty message, whose apiVersion and kind say what is expected. It
 // returns the unknown and repeated fields, which the caller may refuse, warn of or ignore.
 func Decode(media Media, data []byte, into Message) (oddities []error, err error) {
+	return decode(media, data, into, false)
+}
+
+// decode is Decode, where a body may have to name its apiVersion and kind.
+func decode(media Media, data []byte, into Message, named bool) (oddities []error, err error) {
 	want := into.GetObjectKind().GroupVersionKind()
 	defer into.GetObjectKind().SetGroupVersionKind(want)
 	var got schema.GroupVersionKind
@@ -61,6 +66,9 @@ func Decode(media Media, data []byte, into Message) (oddities []error, err error
 	}
 	if err != nil {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %s: %v", want.Kind, want.Version, want.Kind, manifest.Locate(data, err)))
+	}
+	if named && got != want {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("an object of a custom kind has to have its apiVersion, %s, and its kind, %s", want.GroupVersion(), want.Kind))
 	}
 	return oddities, nil
 }
@@ -119,7 +127,7 @@ func encodeProtobuf(object runtime.Object) ([]byte, error) {
 // DecodeObject is Decode for an object of a kind.
 func DecodeObject(media Media, data []byte, kind *kinds.Kind) (kinds.Object, []error, error) {
 	object := kind.New()
-	oddities, err := Decode(media, data, object)
+	oddities, err := decode(media, data, object, kind.Custom != nil)
 	if err != nil || kind.Custom == nil {
 		return object, oddities, err
 	}

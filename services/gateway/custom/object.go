@@ -64,7 +64,7 @@ func (o *Object) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	header := metav1.PartialObjectMetadata{TypeMeta: o.TypeMeta}
+	var header metav1.PartialObjectMetadata
 	unknown, err := strictjson.UnmarshalStrict(data, &header, strictjson.DisallowUnknownFields)
 	if err != nil {
 		return err
@@ -122,6 +122,19 @@ type List struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata"`
 	Items           []*Object `json:"items"`
+}
+
+// MarshalJSON writes even an empty continue, as Kubernetes does for custom kinds: untyped clients index it.
+func (l *List) MarshalJSON() ([]byte, error) {
+	type metadata struct {
+		metav1.ListMeta
+		Continue string `json:"continue"`
+	}
+	return json.Marshal(struct {
+		metav1.TypeMeta
+		Metadata metadata  `json:"metadata"`
+		Items    []*Object `json:"items"`
+	}{l.TypeMeta, metadata{l.ListMeta, l.Continue}, l.Items})
 }
 
 // DeepCopyObject implements runtime.Object.

@@ -2,6 +2,8 @@ package discovery
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
 	"reflect"
 	"slices"
 	"strings"
@@ -116,7 +118,7 @@ func (gv groupVersion) legacy() metav1.APIResourceList {
 	for _, kind := range gv.kinds {
 		list.APIResources = append(list.APIResources, metav1.APIResource{
 			Name: kind.Plural, SingularName: kind.SingularName(), Namespaced: kind.Namespaced, Kind: kind.Kind,
-			Verbs: verbsOf(kind), ShortNames: kind.ShortNames, Categories: kind.Categories,
+			Verbs: verbsOf(kind), ShortNames: kind.ShortNames, Categories: kind.Categories, StorageVersionHash: storageHash(kind),
 		})
 		for _, s := range subresourcesOf(kind) {
 			resource := metav1.APIResource{Name: kind.Plural + "/" + s.name, Namespaced: kind.Namespaced, Kind: s.kind.Kind, Verbs: s.verbs}
@@ -127,6 +129,19 @@ func (gv groupVersion) legacy() metav1.APIResourceList {
 		}
 	}
 	return list
+}
+
+// storageHash changes when the version in which a kind is stored does.
+func storageHash(kind *kinds.Kind) string {
+	if kind.Transient != nil {
+		return ""
+	}
+	stored := cmp.Or(kind.Stored, kind)
+	if kind.Custom != nil {
+		stored = kind.Custom.Versions()[0]
+	}
+	sum := sha256.Sum256([]byte(stored.Group + "/" + stored.Version + "/" + stored.Kind))
+	return base64.StdEncoding.EncodeToString(sum[:8])
 }
 
 // aggregated is the form of discovery that lists every resource of some groups in one answer.

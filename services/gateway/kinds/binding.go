@@ -3,6 +3,7 @@ package kinds
 import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
 )
@@ -19,4 +20,8 @@ var Binding = question(corev1.SchemeGroupVersion.WithKind("Binding"), "bindings"
 })
 
 // Eviction is the body of a pod's eviction subresource.
-var Eviction = question[policyv1.Eviction](policyv1.SchemeGroupVersion.WithKind("Eviction"), "", true, nil)
+var Eviction = question(policyv1.SchemeGroupVersion.WithKind("Eviction"), "", true, func(at check.Field, e *policyv1.Eviction) {
+	if o := e.DeleteOptions; o != nil && ptr.Deref(o.IgnoreStoreReadErrorWithClusterBreakingPotential, false) {
+		at.Child("deleteOptions", "ignoreStoreReadErrorWithClusterBreakingPotential").Invalid(true, "cannot be set in an eviction")
+	}
+})

@@ -17,6 +17,7 @@ var CertificateSigningRequest = define(Kind{
 	GroupVersionKind: certificatesv1.SchemeGroupVersion.WithKind("CertificateSigningRequest"),
 	Plural:           "certificatesigningrequests",
 	ShortNames:       []string{"csr"},
+	FixedSpec:        true,
 	Columns: columns{
 		nameColumn, ageColumn, signerColumn,
 		text("Requestor", "Who asked."),

@@ -17,7 +17,7 @@ type Custom interface {
 	Convert(object Object, apiVersion string) (Object, error)
 	// Load finishes an object that was stored in any version, and returns it in this one.
 	Load(Object) (Object, error)
-	// Versions returns the kinds of all the definition's versions, served or not.
+	// Versions returns the kinds of all the definition's versions, served or not, the stored one first.
 	Versions() []*Kind
 	// Types says how server-side apply merges the objects of every version.
 	Types() managedfields.TypeConverter

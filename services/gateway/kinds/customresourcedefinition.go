@@ -20,13 +20,23 @@ type definition = apiextensionsv1.CustomResourceDefinition
 
 // CustomResourceDefinition adds a kind to the API. Package custom serves it.
 var CustomResourceDefinition = define(Kind{
-	GroupVersionKind: apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"),
-	Plural:           "customresourcedefinitions",
-	ShortNames:       []string{"crd", "crds"},
-	Categories:       []string{"api-extensions"},
-	VersionRequired:  true,
-	Types:            crdconfiguration.NewTypeConverter,
-	Columns:          columns{nameColumn, {Name: "Created At", Type: "date", Description: "When the definition was created."}},
+	GroupVersionKind:   apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"),
+	Plural:             "customresourcedefinitions",
+	ShortNames:         []string{"crd", "crds"},
+	Categories:         []string{"api-extensions"},
+	VersionRequired:    true,
+	IgnoresPropagation: true,
+	Types:              crdconfiguration.NewTypeConverter,
+	Columns: columns{
+		nameColumn,
+		text("Scope", "Whether its objects are in namespaces."),
+		text("Versions", "The versions that are served."),
+		createdColumns[1],
+		wide(text("Group", "The API group.")),
+		wide(text("Kind", "The kind that it defines.")),
+		wide(text("ShortNames", "What else kubectl accepts for it.")),
+		wide(boolean("Established", "Whether the kind is being served.")),
+	},
 }, rules[definition]{
 	list:           &apiextensionsv1.CustomResourceDefinitionList{},
 	bareFinalizers: true,
@@ -45,12 +55,26 @@ var CustomResourceDefinition = define(Kind{
 			at.Add(crdvalidation.ValidateUpdateCustomResourceDefinitionStatus(context.Background(), unversioned(at, d), unversioned(at, old))...)
 		},
 	}},
-	changed: func(d, old *definition) bool { return !equality.Semantic.DeepEqual(d.Spec, old.Spec) },
-	// A definition outlasts its objects: the first request to delete it only adds the finalizer.
-	held:      func(d *definition) bool { return d.DeletionTimestamp == nil },
+	changed:   func(d, old *definition) bool { return !equality.Semantic.DeepEqual(d.Spec, old.Spec) },
 	terminate: terminateDefinition,
-	cells:     func(d *definition) []any { return []any{d.Name, d.CreationTimestamp.UTC().Format(time.RFC3339)} },
+	cells:     definitionCells,
 })
+
+func definitionCells(d *definition) []any {
+	var versions []string
+	for _, v := range d.Spec.Versions {
+		if v.Served && v.Storage {
+			versions = append(versions, v.Name+"(storage)")
+		} else if v.Served {
+			versions = append(versions, v.Name)
+		}
+	}
+	slices.Sort(versions)
+	return []any{
+		d.Name, string(d.Spec.Scope), joined(versions, ""), d.CreationTimestamp.UTC().Format(time.RFC3339),
+		d.Spec.Group, d.Spec.Names.Kind, joined(d.Spec.Names.ShortNames, ""), apihelpers.IsCRDConditionTrue(d, apiextensionsv1.Established),
+	}
+}
 
 func prepareDefinition(d, old *definition) {
 	d.Status = *ptr.To(ptr.Deref(old, definition{})).Status.DeepCopy()

@@ -22,6 +22,7 @@ var DaemonSet = define(Kind{
 	ShortNames:       []string{"ds"},
 	Categories:       []string{"all"},
 	Namespaced:       true,
+	Carriers:         []string{appsv1.DeprecatedTemplateGeneration},
 	Columns: columns{
 		nameColumn,
 		integer("Desired", "How many nodes should run the pod."),
@@ -61,6 +62,8 @@ var DaemonSet = define(Kind{
 })
 
 func defaultDaemonSet(d *appsv1.DaemonSet) {
+	// countTemplates replaces this, but by then the sender has come to own it, as in Kubernetes.
+	metav1.SetMetaDataAnnotation(&d.ObjectMeta, appsv1.DeprecatedTemplateGeneration, cmp.Or(d.Annotations[appsv1.DeprecatedTemplateGeneration], "0"))
 	spec, strategy := &d.Spec, &d.Spec.UpdateStrategy
 	spec.RevisionHistoryLimit = cmp.Or(spec.RevisionHistoryLimit, new(int32(10)))
 	strategy.Type = cmp.Or(strategy.Type, appsv1.RollingUpdateDaemonSetStrategyType)

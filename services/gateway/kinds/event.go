@@ -14,11 +14,12 @@ import (
 
 // Event reports something that happened to an object.
 var Event = define(Kind{
-	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Event"),
-	Plural:           "events",
-	ShortNames:       []string{"ev"},
-	Namespaced:       true,
-	CreateOnUpdate:   true,
+	GroupVersionKind:   corev1.SchemeGroupVersion.WithKind("Event"),
+	Plural:             "events",
+	ShortNames:         []string{"ev"},
+	Namespaced:         true,
+	CreateOnUpdate:     true,
+	IgnoresPropagation: true,
 	Columns: columns{
 		text("Last Seen", "The time since it last happened."),
 		text("Type", "Normal or Warning."),

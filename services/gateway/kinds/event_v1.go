@@ -14,12 +14,13 @@ import (
 
 // EventV1 is an Event as the group events.k8s.io shows it.
 var EventV1 = defineOver(Event, Kind{
-	GroupVersionKind: eventsv1.SchemeGroupVersion.WithKind("Event"),
-	Plural:           "events",
-	ShortNames:       []string{"ev"},
-	Namespaced:       true,
-	CreateOnUpdate:   true,
-	Columns:          Event.Columns,
+	GroupVersionKind:   eventsv1.SchemeGroupVersion.WithKind("Event"),
+	Plural:             "events",
+	ShortNames:         []string{"ev"},
+	Namespaced:         true,
+	CreateOnUpdate:     true,
+	IgnoresPropagation: true,
+	Columns:            Event.Columns,
 }, rules[eventsv1.Event]{
 	list:     &eventsv1.EventList{},
 	name:     nameIsPathSegment,

@@ -53,6 +53,7 @@ func autoscalerIn(groupVersion schema.GroupVersion) Kind {
 		ShortNames:       []string{"hpa"},
 		Categories:       []string{"all"},
 		Namespaced:       true,
+		Carriers:         hpaspec.Carriers,
 		Columns: columns{
 			nameColumn,
 			text("Reference", "The workload that is scaled."),

@@ -38,6 +38,12 @@ type Kind struct {
 	VersionRequired bool
 	// OrphansByDefault leaves an object's dependents behind, unless the deletion names a policy.
 	OrphansByDefault bool
+	// IgnoresPropagation deletes an object alike whatever is asked for its dependents.
+	IgnoresPropagation bool
+	// FixedSpec says that no write changes the spec, so that no manager owns it.
+	FixedSpec bool
+	// Carriers are annotations that stand for fields, and so are no part of the bare metadata.
+	Carriers []string
 
 	// Stored is nil, except in a kind that is another version or group of a stored one. ToStored
 	// and FromStored then convert at the store's edge, and leave their argument as it is.
@@ -96,7 +102,8 @@ type Kind struct {
 	// GracePeriod, if not nil, returns how many seconds an object has to shut down in when it is
 	// deleted. asked is what the request said, or nil.
 	GracePeriod func(object Object, asked *int64) int64
-	// Terminate, if not nil, adjusts an object that has just been marked for deletion.
+	// Terminate is not nil for a kind whose objects hold others. The first request to delete one only
+	// marks it, and Terminate then starts the emptying.
 	Terminate func(Object)
 	// Held, if not nil, reports whether something other than metadata.finalizers keeps an object
 	// from being removed.

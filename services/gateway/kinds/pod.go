@@ -102,5 +102,8 @@ func podFields(p *corev1.Pod) fields.Set {
 		"status.phase":             string(p.Status.Phase),
 		"status.podIP":             p.Status.PodIP,
 		"status.nominatedNodeName": p.Status.NominatedNodeName,
+		// Old clients use these two. Kubernetes accepts the second, and gives it no value.
+		"spec.host":     p.Spec.NodeName,
+		"status.podIPs": "",
 	}
 }

@@ -6,6 +6,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
 )
@@ -32,16 +33,45 @@ var (
 var TokenRequest = question(authentication.WithKind("TokenRequest"), "", true, func(at check.Field, r *authenticationv1.TokenRequest) {
 	const tenMinutes = 600
 	check.Between(at.Child("spec", "expirationSeconds"), r.Spec.ExpirationSeconds, tenMinutes, math.MaxUint32+1)
+	if len(r.Spec.Attestations) > 0 {
+		at.Child("spec", "attestations").Invalid(r.Spec.Attestations, "are for a token that is bound to a webhook, which Wherry does not issue")
+	}
 })
 
 func validateAsked(at check.Field, metadata metav1.ObjectMeta, resource *authorizationv1.ResourceAttributes, path *authorizationv1.NonResourceAttributes) {
-	if resource != nil && path != nil {
-		at.Child("spec", "nonResourceAttributes").Invalid(path, "cannot be set together with resourceAttributes")
-	} else if resource == nil && path == nil {
-		at.Child("spec", "resourceAttributes").Invalid(path, "either this or nonResourceAttributes must be set")
+	if (resource == nil) == (path == nil) {
+		at.Child("spec").Invalid(path, "needs exactly one of resourceAttributes and nonResourceAttributes")
+	}
+	if resource != nil {
+		validateAskedSelectors(at.Child("spec", "resourceAttributes"), resource)
 	}
 	if metadata.ManagedFields = nil; check.Differ(metadata, metav1.ObjectMeta{}) {
 		at.Child("metadata").Invalid(metadata, "must be empty")
+	}
+}
+
+// validateAskedSelectors allows unknown operators, which a newer client may send.
+func validateAskedSelectors(at check.Field, asked *authorizationv1.ResourceAttributes) {
+	oneForm := func(at check.Field, raw string, requirements int) {
+		if raw != "" && requirements > 0 {
+			at.Child("rawSelector").Invalid(raw, "cannot be set together with requirements")
+		} else if raw == "" {
+			at.Child("requirements").NotEmpty(requirements)
+		}
+	}
+	if at, s := at.Child("fieldSelector"), asked.FieldSelector; s != nil {
+		oneForm(at, s.RawSelector, len(s.Requirements))
+		options := metavalidation.FieldSelectorValidationOptions{AllowUnknownOperatorInRequirement: true}
+		for i, requirement := range s.Requirements {
+			at.Add(metavalidation.ValidateFieldSelectorRequirement(requirement, options, at.Child("requirements").Index(i).Path())...)
+		}
+	}
+	if at, s := at.Child("labelSelector"), asked.LabelSelector; s != nil {
+		oneForm(at, s.RawSelector, len(s.Requirements))
+		options := metavalidation.LabelSelectorValidationOptions{AllowUnknownOperatorInRequirement: true}
+		for i, requirement := range s.Requirements {
+			at.Add(metavalidation.ValidateLabelSelectorRequirement(requirement, options, at.Child("requirements").Index(i).Path())...)
+		}
 	}
 }
 

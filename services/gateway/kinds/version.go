@@ -24,6 +24,11 @@ func defineOver[T, S any, P pointer[T], Q pointer[S]](stored *Kind, names Kind, 
 		converted.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
 		return converted
 	}
+	own := kind.Default
+	kind.Default = func(object Object) {
+		own(object)
+		*object.(P) = *kind.FromStored(kind.ToStored(object)).(P)
+	}
 	kind.Prepare = func(object, old Object, subresource string) {
 		converted := kind.ToStored(object)
 		stored.Prepare(converted, kind.ToStored(old), subresource)

@@ -35,7 +35,8 @@ func (tx *Tx) Create(target Target, object kinds.Object) (Result, error) {
 	if err := settleIdentity(target, object); err != nil {
 		return Result{}, err
 	}
-	if object.GetResourceVersion() != "" {
+	// Kubernetes finds this out only when it stores the object.
+	if object.GetResourceVersion() != "" && !tx.request.DryRun {
 		return Result{}, apierrors.NewBadRequest("resourceVersion should not be set on objects to be created")
 	}
 	object.SetUID("")
@@ -62,7 +63,9 @@ func (tx *Tx) create(target Target, object kinds.Object) (Result, error) {
 	audit.Concern(tx.ctx, "create", *target.Action("create").Reference())
 	object.SetUID(Once(tx, "uid", uuid.NewUUID))
 	object.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
-	object.SetResourceVersion("")
+	if !tx.request.DryRun {
+		object.SetResourceVersion("")
+	}
 	object.SetDeletionTimestamp(nil)
 	object.SetDeletionGracePeriodSeconds(nil)
 	object.SetSelfLink("")

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -50,13 +52,23 @@ func (tx *Tx) delete(target Target, options metav1.DeleteOptions, admit func(old
 	if err := checkPreconditions(target, options.Preconditions, old); err != nil {
 		return Result{}, err
 	}
+	if ptr.Deref(options.IgnoreStoreReadErrorWithClusterBreakingPotential, false) {
+		return Result{}, conflict(target, errors.New("it can be read, so delete it without ignoreStoreReadErrorWithClusterBreakingPotential"))
+	}
 	if err := admit(old); err != nil {
 		return Result{}, err
 	}
 
 	object := clone(old)
 	object.SetFinalizers(withPropagation(target.Kind, object, options))
-	if target.Kind.GracePeriod == nil && !lingers(target.Kind, object) {
+	switch kind := target.Kind; {
+	case kind.Terminate != nil && old.GetDeletionTimestamp() == nil:
+		object.SetDeletionTimestamp(new(metav1.Now().Rfc3339Copy()))
+		kind.Terminate(object)
+		return tx.put(target, object, old)
+	case kind.Held != nil && kind.Held(old):
+		return tx.result(target, old, Unchanged), nil
+	case kind.GracePeriod == nil && !lingers(kind, object):
 		return tx.remove(target, object)
 	}
 	markForDeletion(target.Kind, object, options.GracePeriodSeconds, time.Now())
@@ -79,12 +91,16 @@ func (tx *Tx) existing(target Target) (kinds.Object, error) {
 }
 
 func checkPreconditions(target Target, want *metav1.Preconditions, object kinds.Object) error {
+	// Here alone, Kubernetes names the kind in place of the resource.
+	unmet := func(why error) error {
+		return apierrors.NewConflict(schema.GroupResource{Group: cmp.Or(target.Kind.Stored, target.Kind).Group, Resource: target.Kind.Kind}, target.Name, why)
+	}
 	switch {
 	case want == nil:
 	case want.UID != nil && *want.UID != object.GetUID():
-		return conflict(target, fmt.Errorf("the UID in the precondition (%s) does not match the UID in record (%s). The object might have been deleted and then recreated", *want.UID, object.GetUID()))
+		return unmet(fmt.Errorf("the UID in the precondition (%s) does not match the UID in record (%s). The object might have been deleted and then recreated", *want.UID, object.GetUID()))
 	case want.ResourceVersion != nil && *want.ResourceVersion != object.GetResourceVersion():
-		return conflict(target, fmt.Errorf("the ResourceVersion in the precondition (%s) does not match the ResourceVersion in record (%s). The object might have been modified", *want.ResourceVersion, object.GetResourceVersion()))
+		return unmet(fmt.Errorf("the ResourceVersion in the precondition (%s) does not match the ResourceVersion in record (%s). The object might have been modified", *want.ResourceVersion, object.GetResourceVersion()))
 	}
 	return nil
 }
@@ -102,7 +118,7 @@ func withPropagation(kind *kinds.Kind, object kinds.Object, options metav1.Delet
 			policy = metav1.DeletePropagationOrphan
 		}
 	}
-	if policy == "" {
+	if policy == "" || kind.IgnoresPropagation {
 		return finalizers
 	}
 	for asked, finalizer := range map[metav1.DeletionPropagation]string{
@@ -126,6 +142,7 @@ func markForDeletion(kind *kinds.Kind, object kinds.Object, asked *int64, now ti
 	var grace int64
 	if deadline := object.GetDeletionTimestamp(); deadline != nil {
 		granted := ptr.Deref(object.GetDeletionGracePeriodSeconds(), 0)
+		object.SetDeletionGracePeriodSeconds(&granted)
 		if grace = ptr.Deref(asked, granted); grace >= granted {
 			return
 		}
@@ -140,9 +157,6 @@ func markForDeletion(kind *kinds.Kind, object kinds.Object, asked *int64, now ti
 	}
 	object.SetDeletionTimestamp(ptr.To(metav1.Unix(now.Unix()+min(grace, longestGrace), 0)))
 	object.SetDeletionGracePeriodSeconds(&grace)
-	if kind.Terminate != nil {
-		kind.Terminate(object)
-	}
 }
 
 // longestGrace, a century in seconds, keeps a deadline within the years that JSON can write.

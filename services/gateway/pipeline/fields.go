@@ -52,6 +52,9 @@ func newTracker(kind *kinds.Kind, subresource string) *tracker {
 	case subresource == "scale", slices.Contains(kind.Subresources, "status"):
 		ignored.Insert(fieldpath.MakePathOrDie("status"))
 	}
+	if kind.FixedSpec {
+		ignored.Insert(fieldpath.MakePathOrDie("spec"))
+	}
 	filters := map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(kind.GroupVersion().String()): fieldpath.NewExcludeSetFilter(ignored)}
 	// The only error is for a nil type converter.
 	manager, _ := managedfields.NewDefaultFieldManager(types, objects, objects, objects, kind.GroupVersionKind, kind.GroupVersion(), subresource, filters)

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"net/http"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -22,6 +23,10 @@ import (
 // maxPatchOperations bounds the work that one JSON patch can ask for.
 const maxPatchOperations = 10_000
 
+// Version 4 of the library lets "replace" add a missing field, as Kubernetes does and scripts rely on.
+// It takes its limit only in this way.
+func init() { jsonpatch.AccumulatedCopySizeLimit = MaxObjectBytes }
+
 // Patch changes an object by a JSON, merge or strategic merge patch.
 func (tx *Tx) Patch(target Target, patchType types.PatchType, patch []byte) (Result, error) {
 	if err := tx.authorize("patch", target); err != nil {
@@ -31,6 +36,9 @@ func (tx *Tx) Patch(target Target, patchType types.PatchType, patch []byte) (Res
 	repeated, err := strictjson.UnmarshalStrict(patch, &parsed)
 	if err != nil {
 		return Result{}, apierrors.NewBadRequest("error decoding patch: " + err.Error())
+	}
+	if _, isObject := parsed.(map[string]any); !isObject && parsed != nil && patchType != types.JSONPatchType {
+		return Result{}, apierrors.NewBadRequest("error decoding patch: a merge patch is a JSON object; a list of operations needs the Content-Type " + string(types.JSONPatchType))
 	}
 	return tx.modify(target, false, func(target Target, current kinds.Object) (kinds.Object, error) {
 		before, err := json.Marshal(current)
@@ -46,7 +54,7 @@ func (tx *Tx) Patch(target Target, patchType types.PatchType, patch []byte) (Res
 			err = tx.Judge(target, append(unknown, repeated...))
 		}
 		if err != nil {
-			return nil, apierrors.NewInvalid(target.Kind.GroupKind(), target.Name, field.ErrorList{field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error())})
+			return nil, apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error())})
 		}
 		target.Kind.Default(object)
 		return trackUpdate(target, current, object), nil
@@ -76,9 +84,7 @@ func applyJSONPatch(document, patch []byte) ([]byte, error) {
 	if len(operations) > maxPatchOperations {
 		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("a JSON patch may have %d operations, and this one has %d", maxPatchOperations, len(operations)))
 	}
-	options := jsonpatch.NewApplyOptions()
-	options.AccumulatedCopySizeLimit = MaxObjectBytes
-	patched, err := operations.ApplyWithOptions(document, options)
+	patched, err := operations.Apply(document)
 	if err != nil {
 		return nil, &apierrors.StatusError{ErrStatus: metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid,

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,7 +21,7 @@ func (tx *Tx) validate(target Target, object, old kinds.Object) error {
 	kind := target.Kind
 	kind.Prepare(object, old, target.Subresource)
 	if faults := kind.Validate(object, old, target.Subresource); len(faults) > 0 {
-		return apierrors.NewInvalid(kind.GroupKind(), target.Name, faults)
+		return apierrors.NewInvalid(cmp.Or(kind.Stored, kind).GroupKind(), target.Name, faults)
 	}
 	if target.Subresource == "" && !tx.request.Reaction {
 		for _, warning := range kind.Warnings(object, old) {

@@ -1,10 +1,13 @@
 package pipeline
 
 import (
+	"time"
+
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -19,6 +22,16 @@ var ScaleKind = &kinds.Kind{
 		return &autoscalingv1.Scale{TypeMeta: metav1.TypeMeta{APIVersion: "autoscaling/v1", Kind: "Scale"}}
 	},
 	Default: func(kinds.Object) {},
+	Columns: []metav1.TableColumnDefinition{
+		{Name: "Name", Type: "string", Description: "The object's name."},
+		{Name: "Desired", Type: "integer", Description: "How many replicas are wanted."},
+		{Name: "Available", Type: "integer", Description: "How many there are."},
+		{Name: "Age", Type: "string", Description: "The time since the object was created."},
+	},
+	Cells: func(object kinds.Object) []any {
+		s, _ := object.(*autoscalingv1.Scale)
+		return []any{s.Name, s.Spec.Replicas, s.Status.Replicas, duration.HumanDuration(time.Since(s.CreationTimestamp.Time))}
+	},
 }
 
 // BodyKind returns the kind of object that a write to the target carries.

@@ -1,10 +1,13 @@
 package pipeline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -30,6 +33,11 @@ func (tx *Tx) Update(target Target, object kinds.Object) (Result, error) {
 		if target.Kind.VersionRequired && !tx.request.Reaction && object.GetResourceVersion() == "" && current.GetUID() != "" {
 			fault := field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update")
 			return nil, apierrors.NewInvalid(schema.GroupKind{Group: target.Kind.Group, Kind: target.Kind.Plural}, target.Name, field.ErrorList{fault})
+		}
+		if current.GetUID() != "" {
+			if err := checkVersion(target, object, current); err != nil {
+				return nil, err
+			}
 		}
 		replacement := clone(object)
 		target.Kind.Default(replacement)
@@ -59,6 +67,10 @@ func (tx *Tx) modify(target Target, mayCreate bool, change edit) (Result, error)
 	if err != nil {
 		return Result{}, err
 	}
+	// In a replacement, and in a service's write, another uid is a precondition that has failed.
+	if uid := object.GetUID(); uid != "" && uid != old.GetUID() && !tx.request.Reaction {
+		return Result{}, apierrors.NewInvalid(target.Kind.GroupKind(), target.Name, apivalidation.ValidateImmutableField(uid, old.GetUID(), field.NewPath("metadata", "uid")))
+	}
 	return tx.update(target, object, old)
 }
 
@@ -72,6 +84,9 @@ func (tx *Tx) createBy(target Target, change edit) (Result, error) {
 	}
 	if uid := object.GetUID(); uid != "" {
 		return Result{}, conflict(target, fmt.Errorf("uid mismatch: the provided object specified UID %s, and no existing object was found", uid))
+	}
+	if _, err := strconv.ParseUint(cmp.Or(object.GetResourceVersion(), "0"), 10, 64); err != nil {
+		return Result{}, apierrors.NewBadRequest(fmt.Sprintf("the resourceVersion %q is not a number; leave it out", object.GetResourceVersion()))
 	}
 	if err := settleIdentity(target, object); err != nil {
 		return Result{}, err

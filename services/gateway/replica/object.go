@@ -99,8 +99,12 @@ func (o *Object) Attributes(kind *kinds.Kind) (*Attributes, error) {
 
 // SelectableFields returns every field of an object that a selector may test.
 func SelectableFields(kind *kinds.Kind, object kinds.Object) fields.Set {
-	set := fields.Set{"metadata.name": object.GetName(), "metadata.namespace": object.GetNamespace()}
-	maps.Copy(set, kind.Fields(object))
+	set, own := fields.Set{"metadata.name": object.GetName()}, kind.Fields(object)
+	// Kubernetes lets the empty namespace be selected only in the kinds that list no fields themselves.
+	if kind.Namespaced || own == nil {
+		set["metadata.namespace"] = object.GetNamespace()
+	}
+	maps.Copy(set, own)
 	return set
 }
 

@@ -1,11 +1,14 @@
 package rest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	internalscheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -48,6 +51,12 @@ func (a *API) resolve(w http.ResponseWriter, r *http.Request, user auth.User, wh
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the query cannot be read: " + err.Error())
+	}
+	if faults := content.IsPathSegmentName(where.Name); len(faults) > 0 && kind.Custom == nil {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("the name %q %s", where.Name, faults[0]))
+	}
+	if _, err := time.ParseDuration(cmp.Or(query.Get("timeout"), "0")); err != nil && where.Subresource != "proxy" {
+		return nil, apierrors.NewBadRequest("the parameter timeout must be a duration with a unit, such as 30s")
 	}
 	return &call{API: a, w: w, r: r, query: query, user: user, place: where, target: target}, nil
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/codec"
@@ -55,17 +56,19 @@ func (c *call) review() error {
 	}
 	switch asked := object.(type) {
 	case *authenticationv1.SelfSubjectReview:
-		asked.CreationTimestamp, asked.Status.UserInfo = metav1.Now(), c.user.Info()
+		asked.ObjectMeta, asked.Status.UserInfo = metav1.ObjectMeta{CreationTimestamp: metav1.Now()}, c.user.Info()
 	case *authenticationv1.TokenReview:
 		asked.Status, err = c.reviewToken(asked.Spec)
 	case *authenticationv1.TokenRequest:
-		asked.Name = c.target.Name
+		if asked.Name = cmp.Or(asked.Name, c.target.Name); asked.Name != c.target.Name {
+			return apierrors.NewInvalid(kinds.TokenRequest.GroupKind(), c.target.Name, field.ErrorList{
+				field.Invalid(field.NewPath("metadata", "name"), asked.Name, "must be the ServiceAccount's name, or left out"),
+			})
+		}
 		if err := c.admit(pipeline.Writing(c.target, asked, nil), len(options.DryRun) > 0); err != nil {
 			return err
 		}
-		if err = c.Authenticator.Issue(c.r.Context(), asked); len(options.DryRun) > 0 {
-			asked.Status.Token = ""
-		}
+		err = c.Authenticator.Issue(c.r.Context(), asked)
 	case *authorizationv1.SelfSubjectAccessReview:
 		asked.Status, err = c.reviewAccess(authorizationv1.SubjectAccessReviewSpec{
 			User: c.user.Name, Groups: c.user.Groups, ResourceAttributes: asked.Spec.ResourceAttributes, NonResourceAttributes: asked.Spec.NonResourceAttributes,
@@ -76,6 +79,7 @@ func (c *call) review() error {
 		asked.Status, err = c.reviewAccess(asked.Spec)
 	case *authorizationv1.SelfSubjectRulesReview:
 		asked.Status, err = c.reviewRules(asked.Spec.Namespace)
+		asked.ObjectMeta, asked.Spec = metav1.ObjectMeta{}, authorizationv1.SelfSubjectRulesReviewSpec{}
 	}
 	if err != nil {
 		return err

@@ -3,6 +3,8 @@ package rest
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -76,6 +78,10 @@ func (c *call) shapeType(shape string) metav1.TypeMeta {
 func (c *call) metadataOf(object kinds.Object) *metav1.PartialObjectMetadata {
 	partial := meta.AsPartialObjectMetadata(object)
 	partial.TypeMeta = c.shapeType(asMetadata)
+	if carriers := c.target.Kind.Carriers; carriers != nil {
+		partial.Annotations = maps.Clone(partial.Annotations)
+		maps.DeleteFunc(partial.Annotations, func(name, _ string) bool { return slices.Contains(carriers, name) })
+	}
 	return partial
 }
 

@@ -108,6 +108,9 @@ func (c *call) bind() error {
 		binding, _ := object.(*corev1.Binding)
 		pod := c.target
 		if pod.Kind == kinds.Binding {
+			if binding.Name == "" {
+				return pipeline.Result{}, apierrors.NewBadRequest("a Binding needs metadata.name, the name of its pod")
+			}
 			pod.Kind, pod.Name, pod.Subresource = kinds.Pod, binding.Name, "binding"
 		}
 		return pipeline.Result{}, tx.Bind(pod, binding)

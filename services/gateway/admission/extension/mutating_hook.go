@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"wherry.dev/wherry/services/gateway/audit"
@@ -56,9 +56,7 @@ func (r *request) patch(v *view, patch []byte) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	options := jsonpatch.NewApplyOptions()
-	options.AccumulatedCopySizeLimit = pipeline.MaxObjectBytes
-	if document, err = operations.ApplyWithOptions(document, options); err != nil {
+	if document, err = operations.Apply(document); err != nil {
 		return false, err
 	}
 	return r.adopt(v, document, false)

@@ -28,6 +28,9 @@ func ValidateBundle(at check.Field, b, old *certificatesv1.ClusterTrustBundle) {
 	default:
 		at.Child("metadata", "name").DNSSubdomain(rest)
 	}
+	if b.GenerateName != "" && !strings.HasPrefix(b.GenerateName, prefix) {
+		at.Child("metadata", "generateName").Invalid(b.GenerateName, "must begin with "+prefix)
+	}
 	if old != nil {
 		at.Child("spec", "signerName").Immutable(b.Spec.SignerName, old.Spec.SignerName)
 	}

@@ -14,7 +14,7 @@ const defaultUtilization = 80
 // Default fills in what an autoscaler leaves out.
 func Default(a *autoscalingv2.HorizontalPodAutoscaler) {
 	spec := &a.Spec
-	for _, key := range carriers {
+	for _, key := range Carriers {
 		delete(a.Annotations, key)
 	}
 	spec.MinReplicas = cmp.Or(spec.MinReplicas, new(int32(1)))

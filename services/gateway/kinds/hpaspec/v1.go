@@ -19,7 +19,8 @@ const (
 	behaviorCarrier   = "autoscaling.alpha.kubernetes.io/behavior"
 )
 
-var carriers = []string{metricsCarrier, readingsCarrier, conditionsCarrier, behaviorCarrier}
+// Carriers are those annotations.
+var Carriers = []string{metricsCarrier, readingsCarrier, conditionsCarrier, behaviorCarrier}
 
 // ToV1 converts an autoscaler to version 1.
 func ToV1(a *autoscalingv2.HorizontalPodAutoscaler) *autoscalingv1.HorizontalPodAutoscaler {

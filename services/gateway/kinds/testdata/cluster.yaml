@@ -46,7 +46,7 @@ apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata: {name: "a"}
 spec:
-  priorityLevelConfiguration: {name: a}
+  priorityLevelConfiguration: {name: absent}
   distinguisherMethod: {type: ByUser}
   rules:
   - subjects: [{kind: User, user: {name: a}}, {kind: Group, group: {name: a}}, {kind: ServiceAccount, serviceAccount: {name: a, namespace: a}}]
