@@ -61,7 +61,7 @@ func TestStandardRoles(t *testing.T) {
 	}
 }
 
-// aggregateOnPeer does the work of the controller that the peer lacks. The gateway needs none.
+// aggregateOnPeer does the work of the controller that the peer lacks. The gateway follows the selectors itself.
 func (t *trial) aggregateOnPeer() {
 	var rules list
 	for _, role := range []string{"view", "edit", "admin"} {

@@ -1,13 +1,15 @@
 package differential
 
 import (
-	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
 
 const dryRun = "?dryRun=All"
+
+var tokenVolume = regexp.MustCompile(`kube-api-access-\w{5}`)
 
 // TestMutations sends each sample with each of its fields mutated: as a new object, as an update,
 // and to each subresource that takes the whole object.
@@ -112,10 +114,12 @@ func (s *subject) mutateStored(subresource string, bases both[object], wanted fu
 		bases[side] = edited(bases[side], set(nil, "metadata", "managedFields"))
 	}
 	step := strings.TrimSuffix("update/"+subresource, "/")
+	// An edit is made from the peer's object, so it may name the peer's token volume.
+	volumes := both[string]{tokenVolume.FindString(encode(bases[peer])), tokenVolume.FindString(encode(bases[wherry]))}
 	for _, e := range s.mutations(bases[peer]) {
 		if wanted(e) && e.path.String() != ".metadata.name" {
 			s.askEach(step+" "+e.String(), func(side side) request {
-				return request{method: http.MethodPut, path: s.path(s.name, subresource) + dryRun, body: edited(bases[side], e)}
+				return put(s.path(s.name, subresource)+dryRun, strings.ReplaceAll(encode(edited(bases[side], e)), volumes[peer], volumes[side]))
 			})
 		}
 	}

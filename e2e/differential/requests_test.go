@@ -57,9 +57,6 @@ func (s *subject) oddHeaders() (all []request) {
 	}
 	fresh := edited(s.sample, set("fresh", "metadata", "name"))
 	for media := range strings.FieldsSeq("application/yaml application/json;charset=utf-8 text/plain application/cbor application/vnd.kubernetes.protobuf x " + mergePatch) {
-		if s.Kind == "Boat" && strings.HasSuffix(media, "protobuf") {
-			continue // The peer drops the connection, so there is no answer to compare with.
-		}
 		header := "Content-Type: " + media
 		all = append(all, post(s.collection+dryRun, fresh).with(header), patch(s.path(s.name)+dryRun, "", "{}").with(header),
 			remove(s.path(s.name), `{"dryRun":["All"]}`).with(header))

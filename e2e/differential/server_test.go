@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -153,6 +154,10 @@ func (s side) send(r request) (answer, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	response, err := s.open(ctx, r)
+	if s == peer && errors.Is(err, io.EOF) {
+		// That is how it ends a request on which its handler has panicked.
+		return answer{code: http.StatusInternalServerError, body: object{"message": "nothing, and closes the connection"}}, nil
+	}
 	if err != nil {
 		return answer{}, fmt.Errorf("asking the %s side: %w", s, err)
 	}
