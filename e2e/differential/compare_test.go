@@ -59,13 +59,15 @@ const (
 	askedAddress             = "10.96.0.77"
 	firstAsked, lastAsked    = 30077, 30079
 	firstNodePort, nodePorts = 30000, 2768
+	// In a dry run the peer allots none, and counts on from the end of the range.
+	madeUpPorts = 10
 )
 
 // masked hides what has to vary in a value at a place.
 func masked(place string, value any) any {
 	switch v := value.(type) {
 	case float64:
-		if strings.HasSuffix(place, "odePort") && v >= firstNodePort && v < firstNodePort+nodePorts && (v < firstAsked || v > lastAsked) {
+		if strings.HasSuffix(place, "odePort") && v >= firstNodePort && v < firstNodePort+nodePorts+madeUpPorts && (v < firstAsked || v > lastAsked) {
 			return "<allotted>"
 		}
 	case string:
@@ -75,7 +77,7 @@ func masked(place string, value any) any {
 			return "<now>"
 		case address.MatchString(v) && v != askedAddress:
 			return "<allotted>"
-		case v != "" && (place == ".body.metadata.continue" || place == ".body.status.token"):
+		case v != "" && (place == ".body.metadata.continue" || place == ".body.status.token"), place == ".body.spec.token" && strings.HasPrefix(v, "eyJ"):
 			return "<token>"
 		}
 		return random.ReplaceAllString(v, "<random>")

@@ -125,14 +125,6 @@ func (r request) restrictMirrorPod(node string, pod *corev1.Pod) error {
 	return nil
 }
 
-// keepMirrorPodApart holds for any caller, because a mirror pod's ServiceAccount is never looked up.
-func keepMirrorPodApart(r request, pod *corev1.Pod) error {
-	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror && pod.Spec.ServiceAccountName != "" {
-		return r.forbid("a mirror pod may not reference service accounts")
-	}
-	return nil
-}
-
 // refersToObjects knows the volumes that name no object, so that a new sort counts as one that does.
 func refersToObjects(pod *corev1.Pod) bool {
 	spec := &pod.Spec

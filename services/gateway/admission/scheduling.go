@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,6 +72,14 @@ func givePriority(r request, pod *corev1.Pod) (err error) {
 	return nil
 }
 
+// keepPriority lets a pod be replaced by the file that it came from, which lacks what it was given.
+func keepPriority(r request, pod *corev1.Pod) error {
+	if old, isUpdate := r.Old.(*corev1.Pod); isUpdate {
+		pod.Spec.Priority, pod.Spec.PreemptionPolicy = cmp.Or(pod.Spec.Priority, old.Spec.Priority), cmp.Or(pod.Spec.PreemptionPolicy, old.Spec.PreemptionPolicy)
+	}
+	return nil
+}
+
 func keepOneDefaultPriority(r request, class *schedulingv1.PriorityClass) error {
 	if !class.GlobalDefault {
 		return nil
@@ -82,29 +91,66 @@ func keepOneDefaultPriority(r request, class *schedulingv1.PriorityClass) error 
 	return err
 }
 
-func applyRuntimeClass(r request, pod *corev1.Pod) error {
-	spec, class := &pod.Spec, &nodev1.RuntimeClass{}
-	if name := spec.RuntimeClassName; name != nil {
-		var err error
-		if class, err = pipeline.Find[*nodev1.RuntimeClass](r.tx, kinds.RuntimeClass, "", *name); class == nil {
-			return cmp.Or(err, r.forbid("pod rejected: RuntimeClass %q not found", *name))
-		}
+// runtimeClassOf returns an empty class for a pod that names none.
+func runtimeClassOf(r request, pod *corev1.Pod) (*nodev1.RuntimeClass, error) {
+	name := pod.Spec.RuntimeClassName
+	if name == nil {
+		return &nodev1.RuntimeClass{}, nil
 	}
-	overhead := ptr.Deref(class.Overhead, nodev1.Overhead{}).PodFixed
-	if len(spec.Overhead) > 0 && !equality.Semantic.DeepEqual(spec.Overhead, overhead) {
+	class, err := pipeline.Find[*nodev1.RuntimeClass](r.tx, kinds.RuntimeClass, "", *name)
+	if class == nil {
+		return nil, cmp.Or(err, r.forbid("pod rejected: RuntimeClass %q not found", *name))
+	}
+	return class, nil
+}
+
+func refuseOwnOverhead(r request, pod *corev1.Pod) error {
+	class, err := runtimeClassOf(r, pod)
+	if err == nil && !equality.Semantic.DeepEqual(pod.Spec.Overhead, ptr.Deref(class.Overhead, nodev1.Overhead{}).PodFixed) {
 		return r.forbid("pod rejected: spec.overhead comes from the RuntimeClass; leave it out")
 	}
-	if spec.Overhead = overhead; class.Scheduling == nil {
+	return err
+}
+
+func applyRuntimeClass(r request, pod *corev1.Pod) error {
+	class, err := runtimeClassOf(r, pod)
+	if err != nil {
+		return err
+	}
+	spec := &pod.Spec
+	if class.Overhead != nil {
+		if len(spec.Overhead) == 0 {
+			spec.Overhead = class.Overhead.PodFixed
+		}
+		if err := refuseOwnOverhead(r, pod); err != nil {
+			return err
+		}
+	}
+	if class.Scheduling == nil {
 		return nil
 	}
 	if labels.Conflicts(spec.NodeSelector, class.Scheduling.NodeSelector) {
 		return r.forbid("pod rejected: its nodeSelector conflicts with that of RuntimeClass %q", class.Name)
 	}
 	spec.NodeSelector = labels.Merge(spec.NodeSelector, class.Scheduling.NodeSelector)
-	for _, toleration := range class.Scheduling.Tolerations {
-		if !slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&toleration) }) {
-			spec.Tolerations = append(spec.Tolerations, toleration)
+	all := slices.Concat(spec.Tolerations, class.Scheduling.Tolerations)
+	spec.Tolerations = nil
+	for i, t := range all {
+		covering := func(other corev1.Toleration) bool { return covers(other, t) }
+		wider := func(other corev1.Toleration) bool { return covers(other, t) && !equality.Semantic.DeepEqual(other, t) }
+		if !slices.ContainsFunc(spec.Tolerations, covering) && !slices.ContainsFunc(all[i+1:], wider) {
+			spec.Tolerations = append(spec.Tolerations, t)
 		}
 	}
 	return nil
+}
+
+// covers reports whether a toleration makes another needless.
+func covers(wide, narrow corev1.Toleration) bool {
+	anyValue := wide.Operator == corev1.TolerationOpExists
+	return equality.Semantic.DeepEqual(wide, narrow) ||
+		(wide.Key == narrow.Key || wide.Key == "" && anyValue) &&
+			(wide.Effect == narrow.Effect || wide.Effect == "") &&
+			(anyValue || narrow.Operator == corev1.TolerationOpEqual && wide.Value == narrow.Value) &&
+			ptr.Deref(narrow.TolerationSeconds, math.MaxInt64) <= ptr.Deref(wide.TolerationSeconds, math.MaxInt64)
 }

@@ -42,7 +42,12 @@ type Authorizer struct {
 
 // Authorize returns a 403 unless user may take the action.
 func (a *Authorizer) Authorize(ctx context.Context, user User, action Action) error {
-	allowed, reason, err := a.Decide(ctx, user, action)
+	asked := action
+	if action.GroupResource == (schema.GroupResource{Resource: "namespaces"}) {
+		// A role in a namespace can give rights to the namespace itself.
+		asked.Namespace = action.Name
+	}
+	allowed, reason, err := a.Decide(ctx, user, asked)
 	if err != nil {
 		return err
 	}
@@ -53,7 +58,7 @@ func (a *Authorizer) Authorize(ctx context.Context, user User, action Action) er
 		audit.Allow(ctx, reason)
 		return nil
 	}
-	err = forbidden(user, action)
+	err = forbidden(user, asked)
 	audit.Forbid(ctx, err)
 	return err
 }
@@ -74,10 +79,6 @@ func forbidden(user User, action Action) error {
 func (a *Authorizer) Decide(ctx context.Context, user User, action Action) (allowed bool, reason string, err error) {
 	if slices.Contains(user.Groups, Masters) || servicePermitted(user, action) {
 		return true, "", nil
-	}
-	if action.GroupResource == (schema.GroupResource{Resource: "namespaces"}) {
-		// A role in a namespace can give rights to the namespace itself.
-		action.Namespace = action.Name
 	}
 	for synced := false; ; synced = true {
 		current, err := a.current(ctx)

@@ -60,7 +60,7 @@ func (a *Authenticator) Impersonate(r *http.Request, caller User) (User, error) 
 			return User{}, err
 		}
 	}
-	if !slices.Contains(user.Groups, Authenticated) && user.Name != "system:anonymous" {
+	if !slices.Contains(user.Groups, Authenticated) && !slices.Contains(user.Groups, "system:unauthenticated") && user.Name != "system:anonymous" {
 		user.Groups = append(user.Groups, Authenticated)
 	}
 	return user, nil

@@ -16,6 +16,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -106,7 +107,7 @@ func (t *Tokens) Issue(ctx context.Context, request *authenticationv1.TokenReque
 	}
 	if ref := spec.BoundObjectRef; ref != nil {
 		kind := map[string]*kinds.Kind{"Pod": kinds.Pod, "Secret": kinds.Secret, "Node": kinds.Node}[ref.Kind]
-		if kind == nil || strings.Contains(ref.APIVersion, "/") || ref.Name == "" {
+		if kind == nil || strings.Contains(ref.APIVersion, "/") || ref.Name == "" || len(content.IsPathSegmentName(ref.Name)) > 0 {
 			return apierrors.NewBadRequest(fmt.Sprintf("a token can be bound to a named Pod, Secret or Node of v1, and not to the %s %q of %s", ref.Kind, ref.Name, ref.APIVersion))
 		}
 		if err := t.bind(ctx, c, kind, holder{ref.Name, ref.UID}); err != nil {

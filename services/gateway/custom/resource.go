@@ -102,6 +102,7 @@ func (v *servedVersion) newKind() *kinds.Kind {
 		Plural:           names.Plural, Singular: names.Singular, ShortNames: names.ShortNames, Categories: names.Categories,
 		Namespaced:      v.definition.Spec.Scope == apiextensionsv1.NamespaceScoped,
 		VersionRequired: true,
+		StatusAlone:     true,
 		Custom:          v,
 		New: func() kinds.Object {
 			return &Object{TypeMeta: metav1.TypeMeta{APIVersion: v.apiVersion(), Kind: names.Kind}, Content: map[string]any{}}

@@ -19,6 +19,7 @@ type apiService = registrationv1.APIService
 var APIService = define(Kind{
 	GroupVersionKind: registrationv1.SchemeGroupVersion.WithKind("APIService"),
 	Plural:           "apiservices",
+	StatusAlone:      true,
 	Categories:       []string{"api-extensions"},
 	VersionRequired:  true,
 	Types:            registrationconfiguration.NewTypeConverter,
@@ -39,9 +40,7 @@ var APIService = define(Kind{
 		at.Add(registrationvalidation.ValidateAPIService(context.Background(), unversionedAPIService(s))...)
 	},
 	parts: map[string]part[apiService]{"status": {
-		func(s, old *apiService) {
-			s.Spec, s.Labels, s.Annotations, s.Finalizers, s.OwnerReferences = old.Spec, old.Labels, old.Annotations, old.Finalizers, old.OwnerReferences
-		},
+		func(s, old *apiService) { s.Spec = old.Spec },
 		func(at check.Field, s, _ *apiService) {
 			at.Add(registrationvalidation.ValidateAPIServiceStatus(&unversionedAPIService(s).Status, at.Child("status").Path())...)
 		},

@@ -6,7 +6,6 @@ import (
 
 	storagev1 "k8s.io/api/storage/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
 )
@@ -15,6 +14,7 @@ import (
 var CSINode = define(Kind{
 	GroupVersionKind: storagev1.SchemeGroupVersion.WithKind("CSINode"),
 	Plural:           "csinodes",
+	StatusAlone:      true,
 	ReturnDeleted:    true,
 	VersionRequired:  true,
 	Columns:          columns{nameColumn, integer("Drivers", "How many drivers the node has."), ageColumn},
@@ -25,7 +25,6 @@ var CSINode = define(Kind{
 	parts: map[string]part[storagev1.CSINode]{
 		"status": {prepare: func(n, old *storagev1.CSINode) {
 			n.Spec, n.Status = old.Spec, old.Status
-			metav1.ResetObjectMetaForStatus(n, old)
 		}},
 	},
 	cells: func(n *storagev1.CSINode) []any { return []any{n.Name, int64(len(n.Spec.Drivers)), age(n)} },

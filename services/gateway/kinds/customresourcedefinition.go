@@ -40,7 +40,7 @@ var CustomResourceDefinition = define(Kind{
 }, rules[definition]{
 	list:           &apiextensionsv1.CustomResourceDefinitionList{},
 	bareFinalizers: true,
-	defaults:       apiextensionsv1.SetObjectDefaults_CustomResourceDefinition,
+	defaults:       defaultDefinition,
 	prepare:        prepareDefinition,
 	validate: func(at check.Field, d, old *definition) {
 		if old == nil {
@@ -73,6 +73,13 @@ func definitionCells(d *definition) []any {
 	return []any{
 		d.Name, string(d.Spec.Scope), joined(versions, ""), d.CreationTimestamp.UTC().Format(time.RFC3339),
 		d.Spec.Group, d.Spec.Names.Kind, joined(d.Spec.Names.ShortNames, ""), apihelpers.IsCRDConditionTrue(d, apiextensionsv1.Established),
+	}
+}
+
+func defaultDefinition(d *definition) {
+	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(d)
+	if hook := d.Spec.Conversion.Webhook; hook != nil && hook.ClientConfig == nil && hook.ConversionReviewVersions == nil {
+		d.Spec.Conversion.Webhook = nil
 	}
 }
 

@@ -92,6 +92,9 @@ func define[T any, P pointer[T]](kind Kind, r rules[T]) *Kind {
 		if prepare := r.part(subresource).prepare; prepare != nil {
 			prepare(typed(object), typed(old))
 		}
+		if subresource == "status" && kind.StatusAlone {
+			metav1.ResetObjectMetaForStatus(object, old)
+		}
 		switch {
 		case old != nil && r.changed != nil && subresource != "status" && r.changed(typed(object), typed(old)):
 			object.SetGeneration(old.GetGeneration() + 1)
@@ -103,8 +106,15 @@ func define[T any, P pointer[T]](kind Kind, r rules[T]) *Kind {
 	}
 	kind.Validate = func(object, old Object, subresource string) field.ErrorList {
 		return check.Object(func(at check.Field) {
+			validate := r.part(subresource).validate
 			r.validateMetadata(at.Child("metadata"), object, old, kind.Namespaced)
-			if validate := r.part(subresource).validate; validate != nil {
+			// Kubernetes asks for a finalizer's domain among a kind's own checks, which some subresources lack.
+			if !r.bareFinalizers && (validate != nil || subresource == "") {
+				for i, finalizer := range object.GetFinalizers() {
+					at.Child("metadata", "finalizers").Index(i).Finalizer(finalizer)
+				}
+			}
+			if validate != nil {
 				validate(at, typed(object), typed(old))
 			}
 		})
@@ -177,11 +187,6 @@ func (r rules[T]) validateMetadata(at check.Field, object, old Object, namespace
 	at.Add(apivalidation.ValidateObjectMetaAccessor(object, namespaced, name, at.Path())...)
 	if old != nil {
 		at.Add(apivalidation.ValidateObjectMetaAccessorUpdate(object, old, at.Path())...)
-	}
-	if !r.bareFinalizers {
-		for i, finalizer := range object.GetFinalizers() {
-			at.Child("finalizers").Index(i).Finalizer(finalizer)
-		}
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 var DeviceTaintRule = define(Kind{
 	GroupVersionKind: resourcev1.SchemeGroupVersion.WithKind("DeviceTaintRule"),
 	Plural:           "devicetaintrules",
+	StatusAlone:      true,
 	VersionRequired:  true,
 	Columns: columns{
 		nameColumn,
@@ -35,10 +36,7 @@ var DeviceTaintRule = define(Kind{
 	},
 	validate: devicespec.ValidateTaintRule,
 	parts: map[string]part[resourcev1.DeviceTaintRule]{
-		"status": {func(r, old *resourcev1.DeviceTaintRule) {
-			r.Spec = old.Spec
-			metav1.ResetObjectMetaForStatus(r, old)
-		}, func(at check.Field, r, _ *resourcev1.DeviceTaintRule) {
+		"status": {func(r, old *resourcev1.DeviceTaintRule) { r.Spec = old.Spec }, func(at check.Field, r, _ *resourcev1.DeviceTaintRule) {
 			at.Child("status", "conditions").AtMost(len(r.Status.Conditions), resourcev1.DeviceTaintRuleStatusMaxConditions)
 			at.Child("status", "conditions").Conditions(r.Status.Conditions)
 		}},

@@ -60,7 +60,7 @@ func validateEndpointSlice(at check.Field, s, old *discoveryv1.EndpointSlice) {
 	if old != nil {
 		at.Child("addressType").Immutable(s.AddressType, old.AddressType)
 	}
-	if at.Child("endpoints").AtMost(len(s.Endpoints), maxSliceEndpoints) {
+	if (old == nil || check.Differ(s.Endpoints, old.Endpoints)) && at.Child("endpoints").AtMost(len(s.Endpoints), maxSliceEndpoints) {
 		for i, endpoint := range s.Endpoints {
 			validateEndpoint(at.Child("endpoints").Index(i), endpoint, s.AddressType)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
@@ -15,6 +14,7 @@ import (
 var FlowSchema = define(Kind{
 	GroupVersionKind: flowcontrolv1.SchemeGroupVersion.WithKind("FlowSchema"),
 	Plural:           "flowschemas",
+	StatusAlone:      true,
 	Columns: columns{
 		nameColumn,
 		text("PriorityLevel", "The level that the requests go to."),
@@ -29,10 +29,7 @@ var FlowSchema = define(Kind{
 	prepare:  func(s, old *flowcontrolv1.FlowSchema) { s.Status = ptr.Deref(old, flowcontrolv1.FlowSchema{}).Status },
 	validate: flowspec.ValidateSchema,
 	parts: map[string]part[flowcontrolv1.FlowSchema]{
-		"status": {func(s, old *flowcontrolv1.FlowSchema) {
-			s.Spec = old.Spec
-			metav1.ResetObjectMetaForStatus(s, old)
-		}, func(at check.Field, s, _ *flowcontrolv1.FlowSchema) {
+		"status": {func(s, old *flowcontrolv1.FlowSchema) { s.Spec = old.Spec }, func(at check.Field, s, _ *flowcontrolv1.FlowSchema) {
 			seen := check.Unique[string]{}
 			for i, condition := range s.Status.Conditions {
 				flowspec.ValidateCondition(at, i, string(condition.Type), seen)

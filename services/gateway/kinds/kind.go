@@ -42,6 +42,8 @@ type Kind struct {
 	IgnoresPropagation bool
 	// FixedSpec says that no write changes the spec, so that no manager owns it.
 	FixedSpec bool
+	// StatusAlone says that a write to the status leaves the metadata as it is, as well as the spec.
+	StatusAlone bool
 	// Carriers are annotations that stand for fields, and so are no part of the bare metadata.
 	Carriers []string
 

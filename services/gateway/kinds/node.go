@@ -104,7 +104,7 @@ func validateNode(at check.Field, n, old *corev1.Node) {
 		}
 	}
 	if swap := n.Status.NodeInfo.Swap; swap != nil {
-		check.Positive(at.Child("status", "nodeSwapStatus", "capacity"), swap.Capacity)
+		check.NotNegative(at.Child("status", "nodeSwapStatus", "capacity"), swap.Capacity)
 	}
 	if old == nil {
 		return

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -16,6 +15,7 @@ import (
 var PodCertificateRequest = define(Kind{
 	GroupVersionKind: certificatesv1.SchemeGroupVersion.WithKind("PodCertificateRequest"),
 	Plural:           "podcertificaterequests",
+	StatusAlone:      true,
 	Namespaced:       true,
 	VersionRequired:  true,
 	Columns: columns{
@@ -37,10 +37,7 @@ var PodCertificateRequest = define(Kind{
 	},
 	validate: certspec.ValidatePodRequest,
 	parts: map[string]part[certificatesv1.PodCertificateRequest]{
-		"status": {func(r, old *certificatesv1.PodCertificateRequest) {
-			r.Spec = old.Spec
-			metav1.ResetObjectMetaForStatus(r, old)
-		}, certspec.ValidatePodStatus},
+		"status": {func(r, old *certificatesv1.PodCertificateRequest) { r.Spec = old.Spec }, certspec.ValidatePodStatus},
 	},
 	fields: func(r *certificatesv1.PodCertificateRequest) fields.Set {
 		return fields.Set{"spec.signerName": r.Spec.SignerName, "spec.podName": r.Spec.PodName, "spec.nodeName": string(r.Spec.NodeName)}

@@ -2,7 +2,6 @@ package kinds
 
 import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
@@ -13,6 +12,7 @@ import (
 var PriorityLevelConfiguration = define(Kind{
 	GroupVersionKind: flowcontrolv1.SchemeGroupVersion.WithKind("PriorityLevelConfiguration"),
 	Plural:           "prioritylevelconfigurations",
+	StatusAlone:      true,
 	Columns: columns{
 		nameColumn,
 		text("Type", "Limited or Exempt."),
@@ -30,10 +30,7 @@ var PriorityLevelConfiguration = define(Kind{
 	},
 	validate: flowspec.ValidateLevel,
 	parts: map[string]part[flowcontrolv1.PriorityLevelConfiguration]{
-		"status": {func(l, old *flowcontrolv1.PriorityLevelConfiguration) {
-			l.Spec = old.Spec
-			metav1.ResetObjectMetaForStatus(l, old)
-		}, func(at check.Field, l, _ *flowcontrolv1.PriorityLevelConfiguration) {
+		"status": {func(l, old *flowcontrolv1.PriorityLevelConfiguration) { l.Spec = old.Spec }, func(at check.Field, l, _ *flowcontrolv1.PriorityLevelConfiguration) {
 			seen := check.Unique[string]{}
 			for i, condition := range l.Status.Conditions {
 				flowspec.ValidateCondition(at, i, string(condition.Type), seen)

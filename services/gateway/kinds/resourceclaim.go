@@ -12,6 +12,7 @@ import (
 var ResourceClaim = define(Kind{
 	GroupVersionKind: resourcev1.SchemeGroupVersion.WithKind("ResourceClaim"),
 	Plural:           "resourceclaims",
+	StatusAlone:      true,
 	Namespaced:       true,
 	ReturnDeleted:    true,
 	Columns:          columns{nameColumn, text("State", "Whether the claim has devices, and users."), ageColumn},

@@ -2,7 +2,6 @@ package kinds
 
 import (
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
@@ -13,16 +12,14 @@ import (
 var ServiceCIDR = define(Kind{
 	GroupVersionKind: networkingv1.SchemeGroupVersion.WithKind("ServiceCIDR"),
 	Plural:           "servicecidrs",
+	StatusAlone:      true,
 	Columns:          columns{nameColumn, text("CIDRs", "The ranges."), ageColumn},
 }, rules[networkingv1.ServiceCIDR]{
 	list:     &networkingv1.ServiceCIDRList{},
 	prepare:  func(c, old *networkingv1.ServiceCIDR) { c.Status = ptr.Deref(old, networkingv1.ServiceCIDR{}).Status },
 	validate: validateServiceCIDR,
 	parts: map[string]part[networkingv1.ServiceCIDR]{
-		"status": {prepare: func(c, old *networkingv1.ServiceCIDR) {
-			c.Spec = old.Spec
-			metav1.ResetObjectMetaForStatus(c, old)
-		}},
+		"status": {prepare: func(c, old *networkingv1.ServiceCIDR) { c.Spec = old.Spec }},
 	},
 	cells: func(c *networkingv1.ServiceCIDR) []any { return []any{c.Name, joined(c.Spec.CIDRs, ""), age(c)} },
 })

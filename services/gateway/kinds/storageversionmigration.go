@@ -16,6 +16,7 @@ import (
 var StorageVersionMigration = define(Kind{
 	GroupVersionKind: migrationv1.SchemeGroupVersion.WithKind("StorageVersionMigration"),
 	Plural:           "storageversionmigrations",
+	StatusAlone:      true,
 	VersionRequired:  true,
 	Columns: columns{
 		text("Name", nameColumn.Description),
@@ -36,10 +37,7 @@ var StorageVersionMigration = define(Kind{
 		}
 	},
 	parts: map[string]part[migrationv1.StorageVersionMigration]{
-		"status": {func(m, old *migrationv1.StorageVersionMigration) {
-			m.Spec = old.Spec
-			metav1.ResetObjectMetaForStatus(m, old)
-		}, validateMigrationStatus},
+		"status": {func(m, old *migrationv1.StorageVersionMigration) { m.Spec = old.Spec }, validateMigrationStatus},
 	},
 	cells: func(m *migrationv1.StorageVersionMigration) []any {
 		phase := "Unknown"

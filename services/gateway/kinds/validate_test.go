@@ -16,6 +16,9 @@ func TestWorkloads(t *testing.T) {
 		{"ReplicationController/a", create, "spec/template=", "spec.selector:Required spec.template:Required"},
 		{"Pod/a", update, "spec/containers/0/resources/limits/cpu='2'", "spec:Forbidden"},
 		{"Pod/a", "resize", "spec/containers/0/resources/limits=", "spec.containers[0].resources.limits:Forbidden"},
+		{"Pod/a", "resize", "spec/resources={}", "spec:Forbidden"},
+		{"Pod/a", "resize", "spec/containers/0/name=other", "spec.containers[0].name:Forbidden"},
+		{"Pod/a", "status", "status/containerStatuses=[{name: app, allocatedResourcesStatus: [{name: cpu, resources: [{health: Fine}]}]}]", "status.containerStatuses[0].allocatedResourcesStatus[0].resources[0].health:NotSupported"},
 		{"Pod/a", "ephemeralcontainers", "spec/ephemeralContainers=[{name: debug, image: a}]", ""},
 		{"Pod/a", "ephemeralcontainers", "spec/ephemeralContainers=[{name: app, image: a}]", "spec.ephemeralContainers[0].name:Duplicate"},
 		{"PodDisruptionBudget/a", create, "spec/maxUnavailable=1", "spec:Invalid"},
@@ -37,6 +40,7 @@ func TestJobs(t *testing.T) {
 		{"Job/indexed", "status", "status/failedIndexes='3'", "status.failedIndexes:Invalid"},
 		{"CronJob/a", create, "spec/schedule='61 * * * *'", "spec.schedule:Invalid"},
 		{"CronJob/a", create, "spec/schedule='TZ=UTC'", "spec.schedule:Invalid"},
+		{"CronJob/a", "status", "metadata/finalizers=[bare]", ""},
 		{"CronJob/a", create, "spec/timeZone=Local", "spec.timeZone:Invalid"},
 	})
 }
@@ -105,6 +109,7 @@ func TestLimitsAndDevices(t *testing.T) {
 		{"DeviceClass/a", create, "spec/selectors/0/cel/expression=device.colour", "spec.selectors[0].cel.expression:Invalid"},
 		{"ResourceClaim/a", create, "spec/devices/constraints/0/requests=[three]", "spec.devices.constraints[0].requests[0]:Invalid"},
 		{"ResourceClaim/a", "status", "status/allocation=", "status.reservedFor:Forbidden"},
+		{"ResourceSlice/a", update, "spec/devices/0/allowMultipleAllocations=", ""},
 		{"ResourceSlice/counters", create, "spec/allNodes=true", "spec:Invalid"},
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
@@ -15,6 +14,7 @@ import (
 var ValidatingAdmissionPolicy = define(Kind{
 	GroupVersionKind: admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy"),
 	Plural:           "validatingadmissionpolicies",
+	StatusAlone:      true,
 	Categories:       []string{"api-extensions"},
 	VersionRequired:  true,
 	Columns:          columns{nameColumn, integer("Validations", "How many checks there are."), paramKindColumn, ageColumn},
@@ -30,10 +30,7 @@ var ValidatingAdmissionPolicy = define(Kind{
 	},
 	validate: policyspec.ValidatePolicy,
 	parts: map[string]part[admissionv1.ValidatingAdmissionPolicy]{
-		"status": {func(p, old *admissionv1.ValidatingAdmissionPolicy) {
-			p.Spec = old.Spec
-			metav1.ResetObjectMetaForStatus(p, old)
-		}, policyspec.ValidatePolicyStatus},
+		"status": {func(p, old *admissionv1.ValidatingAdmissionPolicy) { p.Spec = old.Spec }, policyspec.ValidatePolicyStatus},
 	},
 	changed: func(p, old *admissionv1.ValidatingAdmissionPolicy) bool { return check.Differ(p.Spec, old.Spec) },
 	cells: func(p *admissionv1.ValidatingAdmissionPolicy) []any {

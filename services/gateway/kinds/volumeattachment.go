@@ -2,7 +2,6 @@ package kinds
 
 import (
 	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
@@ -13,6 +12,7 @@ import (
 var VolumeAttachment = define(Kind{
 	GroupVersionKind: storagev1.SchemeGroupVersion.WithKind("VolumeAttachment"),
 	Plural:           "volumeattachments",
+	StatusAlone:      true,
 	ReturnDeleted:    true,
 	VersionRequired:  true,
 	Columns: columns{
@@ -35,10 +35,7 @@ var VolumeAttachment = define(Kind{
 	},
 	validate: validateAttachment,
 	parts: map[string]part[storagev1.VolumeAttachment]{
-		"status": {func(a, old *storagev1.VolumeAttachment) {
-			a.Spec = old.Spec
-			metav1.ResetObjectMetaForStatus(a, old)
-		}, func(at check.Field, a, _ *storagev1.VolumeAttachment) {
+		"status": {func(a, old *storagev1.VolumeAttachment) { a.Spec = old.Spec }, func(at check.Field, a, _ *storagev1.VolumeAttachment) {
 			if bytesIn(a.Status.AttachmentMetadata) > maxParametersBytes {
 				at.Child("status", "attachmentMetadata").TooLong(maxParametersBytes)
 			}

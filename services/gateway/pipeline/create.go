@@ -40,6 +40,8 @@ func (tx *Tx) Create(target Target, object kinds.Object) (Result, error) {
 		return Result{}, apierrors.NewBadRequest("resourceVersion should not be set on objects to be created")
 	}
 	object.SetUID("")
+	object.SetDeletionTimestamp(nil)
+	object.SetDeletionGracePeriodSeconds(nil)
 	target.Kind.Default(object)
 	return tx.create(target, trackUpdate(target, target.Kind.New(), object))
 }

@@ -44,9 +44,12 @@ func mergeTypes(kind *kinds.Kind, all versions) managedfields.TypeConverter {
 func newTracker(kind *kinds.Kind, subresource string) *tracker {
 	objects := versionsOf(kind)
 	types := mergeTypes(kind, objects)
-	// Nobody comes to own what their write could not change.
+	// Nobody comes to own what their write could not change, though in Kubernetes a resize does.
 	ignored := fieldpath.NewSet()
 	switch {
+	case subresource == "resize":
+	case subresource == "status" && kind.StatusAlone:
+		ignored = fieldpath.NewSet(fieldpath.MakePathOrDie("spec"), fieldpath.MakePathOrDie("metadata"))
 	case subresource == "status", subresource == "approval":
 		ignored.Insert(fieldpath.MakePathOrDie("spec"))
 	case subresource == "scale", slices.Contains(kind.Subresources, "status"):

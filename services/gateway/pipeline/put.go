@@ -70,6 +70,14 @@ func (tx *Tx) put(target Target, object, old kinds.Object) (Result, error) {
 		own.claims = kind.Claims(object)
 	}
 	tx.stage(own)
+	if !tx.request.Reaction && kind.Custom == nil {
+		// The answer is what a read will give, in which an empty list is null.
+		version := object.GetResourceVersion()
+		if object, err = codec.FromBody(kind, body, 0); err != nil {
+			return Result{}, err
+		}
+		object.SetResourceVersion(version)
+	}
 	return tx.result(target, object, action), nil
 }
 

@@ -52,7 +52,7 @@ func (a *API) resolve(w http.ResponseWriter, r *http.Request, user auth.User, wh
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the query cannot be read: " + err.Error())
 	}
-	if faults := content.IsPathSegmentName(where.Name); len(faults) > 0 && kind.Custom == nil {
+	if faults := content.IsPathSegmentName(where.Name); len(faults) > 0 {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("the name %q %s", where.Name, faults[0]))
 	}
 	if _, err := time.ParseDuration(cmp.Or(query.Get("timeout"), "0")); err != nil && where.Subresource != "proxy" {

@@ -50,7 +50,8 @@ func userRoles() (all []fixture) {
 		allow(read, "batch", "cronjobs/status jobs/status"),
 		allow(read, "discovery.k8s.io", "endpointslices"),
 		allow(read, "networking.k8s.io", "ingresses/status"),
-		allow(read, "policy", "poddisruptionbudgets/status"))
+		allow(read, "policy", "poddisruptionbudgets/status"),
+		allow(read, "resource.k8s.io", "resourceclaims/status"))
 	edit := append(slices.Concat(view, workloadRules(write)),
 		allow(read+" "+write, "", "pods/attach pods/exec pods/portforward pods/proxy secrets services/proxy"),
 		allow(read+" "+write, "coordination.k8s.io", "leases"),

@@ -161,6 +161,7 @@ func (m *boundMutation) failed(r *request, err error) error {
 	}
 	why := fmt.Errorf("policy '%s' with binding '%s' denied request: %w", m.name, m.binding.name, err)
 	refusal := r.Forbid(why)
+	refusal.ErrStatus.Reason = metav1.StatusReasonInvalid
 	refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{Message: why.Error()}}
 	return pipeline.DeniedError{StatusError: refusal}
 }

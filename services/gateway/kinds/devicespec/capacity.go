@@ -12,6 +12,18 @@ import (
 
 const maxValidValues = 10
 
+func validateCapacity(at check.Field, d resourcev1.Device) {
+	for name, capacity := range check.Sorted(d.Capacity) {
+		validateName(at.Child("capacity"), name)
+		at := at.Child("capacity").Key(string(name))
+		if capacity.RequestPolicy != nil && !ptr.Deref(d.AllowMultipleAllocations, false) {
+			at.Child("requestPolicy").Forbidden("needs allowMultipleAllocations")
+		} else if capacity.RequestPolicy != nil {
+			validateRequestPolicy(at.Child("requestPolicy"), capacity.RequestPolicy, capacity.Value)
+		}
+	}
+}
+
 // validateRequestPolicy checks the amounts in which a shared device's capacity is handed out.
 func validateRequestPolicy(at check.Field, policy *resourcev1.CapacityRequestPolicy, total resource.Quantity) {
 	switch values, span := policy.ValidValues, policy.ValidRange; {
@@ -76,7 +88,7 @@ func validateRange(at check.Field, span *resourcev1.CapacityRequestPolicyRange, 
 		return
 	}
 	for _, amount := range []resource.Quantity{usual, ptr.Deref(span.Max, usual)} {
-		if (amount.Value()-span.Min.Value())%step != 0 {
+		if amount.Sign() >= 0 && (amount.Value()-span.Min.Value())%step != 0 {
 			at.Invalid(span.Step.String(), "must lead from min to "+amount.String())
 		}
 	}

@@ -65,6 +65,12 @@ func ValidateSlice(at check.Field, s, old *resourcev1.ResourceSlice) {
 	for at, device := range within(at.Child("devices"), spec.Devices, limit) {
 		names.Add(at, device.Name)
 		validateDevice(at, device)
+		// Capacity that an update leaves as it was is not judged again.
+		if old == nil || !slices.ContainsFunc(old.Spec.Devices, func(was resourcev1.Device) bool {
+			return was.Name == device.Name && !check.Differ(was.Capacity, device.Capacity)
+		}) {
+			validateCapacity(at, device)
+		}
 		if perDevice {
 			validateOnePlace(at, countPlaces(at, device.NodeName, device.NodeSelector, device.AllNodes))
 		} else if device.NodeName != nil || device.NodeSelector != nil || device.AllNodes != nil {
@@ -114,15 +120,6 @@ func validateDevice(at check.Field, d resourcev1.Device) {
 			if _, err := version.ParseSemantic(*text); err != nil || strings.HasPrefix(*text, "v") || strings.Contains(*text, " ") {
 				at.Child("version").Invalid(*text, "must be a semantic version, such as 1.2.3")
 			}
-		}
-	}
-	for name, capacity := range check.Sorted(d.Capacity) {
-		validateName(at.Child("capacity"), name)
-		at := at.Child("capacity").Key(string(name))
-		if capacity.RequestPolicy != nil && !ptr.Deref(d.AllowMultipleAllocations, false) {
-			at.Child("requestPolicy").Forbidden("needs allowMultipleAllocations")
-		} else if capacity.RequestPolicy != nil {
-			validateRequestPolicy(at.Child("requestPolicy"), capacity.RequestPolicy, capacity.Value)
 		}
 	}
 	at.Child("taints").AtMost(len(d.Taints), resourcev1.DeviceTaintsMaxLength)

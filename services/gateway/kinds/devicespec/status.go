@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
@@ -29,14 +28,13 @@ func DefaultStatus(status *resourcev1.ResourceClaimStatus) {
 
 func isAllocated(status *resourcev1.ResourceClaimStatus, device resourcev1.AllocatedDeviceStatus) bool {
 	return slices.ContainsFunc(results(status), func(r resourcev1.DeviceRequestAllocationResult) bool {
-		return r.Driver == device.Driver && r.Pool == device.Pool && r.Device == device.Device && ptr.Equal((*string)(r.ShareID), device.ShareID)
+		return r.Driver == device.Driver && r.Pool == device.Pool && r.Device == device.Device && string(ptr.Deref(r.ShareID, "")) == ptr.Deref(device.ShareID, "")
 	})
 }
 
 // PrepareStatus keeps of a write to a claim's status what such a write may change.
 func PrepareStatus(c, old *resourcev1.ResourceClaim) {
 	c.Spec = old.Spec
-	metav1.ResetObjectMetaForStatus(c, old)
 	for i := range results(&c.Status) {
 		results(&c.Status)[i].SkipNodeOperations = nil // Gate: DRAOptionalNodeOperations.
 	}

@@ -82,12 +82,13 @@ func ValidateResize(at check.Field, pod, old *corev1.Pod) {
 	}
 	// A list that has other containers is left as it was sent, so nothing more can be said of it.
 	if !at.Passes(func() {
-		at.Forbid("a resize cannot add, remove, rename or reorder containers", map[string]bool{
-			mainList: !sameNames(pod.Spec.Containers, old.Spec.Containers),
-			initList: !sameNames(pod.Spec.InitContainers, old.Spec.InitContainers),
-		})
+		validateSameNames(at.Child(mainList), pod.Spec.Containers, old.Spec.Containers)
+		validateSameNames(at.Child(initList), pod.Spec.InitContainers, old.Spec.InitContainers)
 	}) {
 		return
+	}
+	if old.Spec.Resources == nil && pod.Spec.Resources != nil && !hasPodResources(&pod.Spec) {
+		at.Forbidden(onlyCPUAndMemory)
 	}
 	var unset corev1.ResourceRequirements
 	validateResized(at, at.Child("resources"), ptr.Deref(pod.Spec.Resources, unset), ptr.Deref(old.Spec.Resources, unset))
@@ -97,6 +98,18 @@ func ValidateResize(at check.Field, pod, old *corev1.Pod) {
 	for i, c := range pod.Spec.InitContainers {
 		at := at.Child(initList).Index(i)
 		validateResizedContainer(at, at, c, old.Spec.InitContainers[i])
+	}
+}
+
+func validateSameNames(at check.Field, containers, old []corev1.Container) {
+	if len(containers) != len(old) {
+		at.Forbidden("a resize cannot add or remove containers")
+		return
+	}
+	for i, c := range containers {
+		if c.Name != old[i].Name {
+			at.Index(i).Child("name").Forbidden("a resize cannot rename or reorder containers")
+		}
 	}
 }
 

@@ -112,9 +112,6 @@ func validatePodCertificate(at check.Field, s *corev1.PodCertificateProjection) 
 // validateVolumesInPod checks what a template may leave open, but a pod may not.
 func validateVolumesInPod(at check.Field, spec *corev1.PodSpec) {
 	for i, volume := range spec.Volumes {
-		if volume.Image != nil && volume.VolumeSource == (corev1.VolumeSource{Image: volume.Image}) {
-			at.Index(i).Child("image", "reference").Present(volume.Image.Reference)
-		}
 		if volume.Projected == nil || spec.ServiceAccountName != "" {
 			continue
 		}

@@ -34,7 +34,12 @@ func PrepareStatus(pod, old *corev1.Pod) {
 		}
 	}
 	status.NodeAllocatableResourceClaimStatuses = nil // Gate: DRANodeAllocatableResources.
-	status.VolumeHealth = nil                         // Gate: CSIVolumeHealth.
+	for _, container := range slices.Concat(status.ContainerStatuses, status.InitContainerStatuses, status.EphemeralContainerStatuses) {
+		for i := range container.VolumeMounts {
+			container.VolumeMounts[i].VolumeStatus = nil // Gate: ImageVolumeWithDigest.
+		}
+	}
+	status.VolumeHealth = nil // Gate: CSIVolumeHealth.
 }
 
 // ValidateStatus checks a write to a pod's status.
@@ -58,10 +63,11 @@ func ValidateStatus(at check.Field, pod, old *corev1.Pod) {
 	validateAddresses(at, status)
 	validateClaimStatuses(at.Child("resourceClaimStatuses"), pod)
 	if claim := status.ExtendedResourceClaimStatus; claim != nil {
-		at := at.Child("extendedResourceClaimStatus")
-		at.Child("resourceClaimName").Needs(claim.ResourceClaimName, validation.IsDNS1123Subdomain)
-		at.Child("requestMappings").NotEmpty(len(claim.RequestMappings))
+		validateExtendedClaim(at.Child("extendedResourceClaimStatus"), claim, &pod.Spec)
 	}
+	validateHealth(at.Child("containerStatuses"), status.ContainerStatuses, pod.Spec.Containers)
+	validateHealth(at.Child("initContainerStatuses"), status.InitContainerStatuses, pod.Spec.InitContainers)
+	validateHealth(at.Child("ephemeralContainerStatuses"), status.EphemeralContainerStatuses, nil)
 	validateRestarts(at, pod, old)
 }
 
@@ -83,20 +89,6 @@ func validateAddresses(at check.Field, status *corev1.PodStatus) {
 		}
 		if valid {
 			at.Child(name).OnePerFamily(addresses)
-		}
-	}
-}
-
-func validateClaimStatuses(at check.Field, pod *corev1.Pod) {
-	names := check.Unique[string]{}
-	for i, status := range pod.Status.ResourceClaimStatuses {
-		at := at.Index(i).Child("name")
-		if !slices.ContainsFunc(pod.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.Name == status.Name }) {
-			at.Invalid(status.Name, "must name one of spec.resourceClaims")
-		}
-		names.Add(at, status.Name)
-		if status.ResourceClaimName != nil {
-			at.DNSSubdomain(*status.ResourceClaimName)
 		}
 	}
 }

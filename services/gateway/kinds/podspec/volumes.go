@@ -90,6 +90,7 @@ func validateVolumeSource(at check.Field, v *corev1.VolumeSource) {
 	option(source, "csi", v.CSI, validateCSI)
 	option(source, "ephemeral", v.Ephemeral, validateEphemeralVolume)
 	option(source, "image", v.Image, func(at check.Field, s *corev1.ImageVolumeSource) {
+		at.Child("reference").Present(s.Reference)
 		validatePullPolicy(at.Child("pullPolicy"), s.PullPolicy)
 	})
 }
