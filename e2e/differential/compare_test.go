@@ -147,8 +147,10 @@ func (c *comparer) walkFields(place string, theirs, ours object) {
 		case own && name == "resourceVersion" && theirs["uid"] == nil:
 			// That of a list or a bookmark also counts what happened to other objects.
 		case own && (name == "resourceVersion" || name == "uid") && t != o || own && name == "resourceVersion" && len(identifiers[peer]) > 2:
+			// Only the peer has stored the object again, if its value is new and Wherry's is not.
+			kept := c.counterpart[peer][identifiers[peer]] == "" && c.counterpart[wherry][identifiers[wherry]] != ""
 			if !c.correspond(identifiers) {
-				c.found = append(c.found, difference{place + "." + name, both[any]{t, o}})
+				c.found = append(c.found, difference{place + "." + name + map[bool]string{true: " kept"}[kept], both[any]{t, o}})
 			}
 		case inTheirs != inOurs && t == nil && o == nil:
 			c.found = append(c.found, difference{place + "." + name, both[any]{map[bool]string{true: "null"}[inTheirs], map[bool]string{true: "null"}[inOurs]}})

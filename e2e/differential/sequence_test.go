@@ -24,6 +24,9 @@ func episodes(kind string) int {
 // TestSequences makes random writes and reads to a few objects of each kind, and watches them.
 func TestSequences(t *testing.T) {
 	eachSample(t, func(r *resource) bool { return r.stored() && !r.selfWriting() }, func(s *subject) {
+		if dig[string](s.sample, "spec", "clusterIP") == askedAddress {
+			return // Only one object at a time can have it.
+		}
 		base := s.withStatus(both[object]{s.defaulted()})[peer]
 		edits := slices.DeleteFunc(s.mutations(base), func(e edit) bool { return !mild(e) })
 		for number := range episodes(s.Kind) {
@@ -36,10 +39,11 @@ func TestSequences(t *testing.T) {
 }
 
 // mild tells the edits that have a fair chance of being valid, and that may be stored: no wildcard
-// makes a webhook match, and the peer judges a default class by a cache that lags.
+// makes a webhook match, the peer judges a default class by a cache that lags, and it stores an
+// ExternalName Service's internalTrafficPolicy and shows it in only some answers.
 func mild(e edit) bool {
 	text := e.String()
-	return !within("metadata")(e) && !long(e) && !slices.ContainsFunc([]string{"B_ad", `*`, `-1`, `""`, "2000", "globalDefault"}, func(part string) bool {
+	return !within("metadata")(e) && !long(e) && !slices.ContainsFunc([]string{"B_ad", `*`, `-1`, `""`, "2000", "globalDefault", "internalTrafficPolicy"}, func(part string) bool {
 		return strings.Contains(text, part)
 	})
 }
@@ -56,6 +60,8 @@ type episode struct {
 	// seen is what each name was when it was last read, which may be long ago.
 	seen    map[string]both[object]
 	history []string
+	// swept is set once several objects have been deleted by one request, which promises no order.
+	swept bool
 }
 
 func pick[T any](e *episode, choices ...T) T { return choices[e.IntN(len(choices))] }
@@ -108,7 +114,6 @@ func (e *episode) run() {
 	}
 	e.watchFromNow()
 
-	// The first of these leaves room for the last object, where a sample asks for a unique value.
 	for _, name := range e.names() {
 		e.do("delete", func(side) request { return remove(e.path(name)+"?gracePeriodSeconds=0", nil) })
 		e.do("merge", func(side) request { return patch(e.path(name), mergePatch, `{"metadata":{"finalizers":null}}`) })
@@ -117,7 +122,7 @@ func (e *episode) run() {
 	e.require("creating the last object", e.do("create", func(side) request { return post(e.collection, final) }))
 	for _, w := range watches {
 		if !e.diverged {
-			e.compareEvents("watch", w, func(event object) bool { return dig[string](event, "object", "metadata", "name") == last })
+			e.compareEvents("watch", w, !e.swept, func(event object) bool { return dig[string](event, "object", "metadata", "name") == last })
 		}
 	}
 }
@@ -169,7 +174,7 @@ func (e *episode) list(name string) {
 	if rule == "Exact" {
 		version = pick(e, e.versions...)
 	}
-	pages := e.do("list", func(s side) request {
+	pages := e.page("list", query, func(s side) request {
 		if rule == "none" {
 			return get(query)
 		}
@@ -178,10 +183,25 @@ func (e *episode) list(name string) {
 	for !e.diverged && dig[string](pages[peer].body, "metadata", "continue") != "" {
 		e.merge(pick(e, e.names()...))
 		before := pages
-		pages = e.do("list next", func(s side) request {
+		pages = e.page("list next", query, func(s side) request {
 			return get(query + "&continue=" + dig[string](before[s].body, "metadata", "continue"))
 		})
 	}
+}
+
+// page is do for a page of a list. The peer offers a next page before it knows whether anything
+// there is selected, and an offer of nothing counts as none.
+func (e *episode) page(step, query string, build func(side) request) both[answer] {
+	pages := e.exchange(build)
+	if token := dig[string](pages[peer].body, "metadata", "continue"); token != "" && dig[string](pages[wherry].body, "metadata", "continue") == "" {
+		rest, err := fetch[object](query + "&continue=" + token)
+		must(e.T, err)
+		if len(dig[list](rest, "items")) == 0 && dig[string](rest, "metadata", "continue") == "" {
+			pages[peer].body = edited(pages[peer].body, set(dig[any](pages[wherry].body, "metadata", "continue"), "metadata", "continue"))
+		}
+	}
+	e.judge(step, build(peer), pages)
+	return pages
 }
 
 // watchFromNow compares the events with which a watch tells of what exists.
@@ -190,7 +210,7 @@ func (e *episode) watchFromNow() {
 		return get(e.selecting("") + "&watch=true&sendInitialEvents=true&allowWatchBookmarks=true&resourceVersionMatch=NotOlderThan")
 	})
 	defer w.stop()
-	e.compareEvents("watch initial", w, func(event object) bool {
+	e.compareEvents("watch initial", w, false, func(event object) bool {
 		return event["type"] == "BOOKMARK" && dig[object](event, "object", "metadata", "annotations") != nil
 	})
 }

@@ -166,7 +166,9 @@ func (e *episode) delete(name string) {
 		))
 	}
 	if e.sometimes() {
-		e.send("deletecollection", remove(e.selecting(pick(e, "", ",tier=a")), options))
+		r := remove(e.selecting(pick(e, "", ",tier=a")), options)
+		deleted := e.do("deletecollection", func(side) request { return r })
+		e.swept = e.swept || len(dig[list](deleted[peer].body, "items")) > 1
 		clear(e.seen)
 		return
 	}

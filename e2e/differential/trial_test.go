@@ -20,7 +20,7 @@ type trial struct {
 	kind string
 	// verbatim compares the words of refusals and warnings too.
 	verbatim bool
-	// diverged is set by any difference, listed or not.
+	// diverged is set by any difference, listed or not, unless both servers refused the request.
 	diverged bool
 	// told has the places of the differences that were reported, so that each is reported once.
 	told map[string]bool
@@ -68,6 +68,7 @@ func (t *trial) judge(step string, r request, answers both[answer]) {
 			}
 		}
 		t.report(step, details, found)
+		t.diverged = t.diverged || answers[peer].ok() || answers[wherry].ok()
 	}
 }
 
@@ -75,7 +76,6 @@ var indexes = regexp.MustCompile(`\[\d+\]`)
 
 func (t *trial) report(step, details string, found []difference) {
 	t.Helper()
-	t.diverged = true
 	var lines, places []string
 	for _, d := range found {
 		if !isListed(fmt.Sprint(t.kind, " ", step, " ", d.place)) {

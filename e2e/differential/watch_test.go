@@ -39,7 +39,8 @@ func (t *trial) watch(build func(side) request) *watch {
 }
 
 // compareEvents compares what a watch brings, up to and with the event that last picks out.
-func (t *trial) compareEvents(step string, w *watch, last func(event object) bool) {
+// Unless they are ordered, only those of each object have to come in the same order.
+func (t *trial) compareEvents(step string, w *watch, ordered bool, last func(event object) bool) {
 	t.Helper()
 	var outlines both[object]
 	details := w.request.String()
@@ -59,11 +60,14 @@ func (t *trial) compareEvents(step string, w *watch, last func(event object) boo
 				t.Fatalf("%s: the last event did not come: %s", step, details)
 			}
 		}
-		// Those that come first tell of what exists, and have no order.
-		if end := len(events) - 1; dig[string](events, max(end, 0), "type") == "BOOKMARK" {
-			slices.SortStableFunc(events[:end], byObjectName)
+		var bookmark any
+		if end := len(events) - 1; end >= 0 && dig[string](events[end], "type") == "BOOKMARK" {
+			events, bookmark = events[:end], events[end]
 		}
-		outlines[s] = object{"events": events}
+		if !ordered {
+			slices.SortStableFunc(events, byObjectName)
+		}
+		outlines[s] = object{"events": events, "bookmark": bookmark}
 	}
 	totals.events.Add(int64(len(dig[list](outlines[peer], "events"))))
 	if found := t.compare(outlines); len(found) > 0 {

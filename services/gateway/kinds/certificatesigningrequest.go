@@ -17,7 +17,7 @@ var CertificateSigningRequest = define(Kind{
 	GroupVersionKind: certificatesv1.SchemeGroupVersion.WithKind("CertificateSigningRequest"),
 	Plural:           "certificatesigningrequests",
 	ShortNames:       []string{"csr"},
-	FixedSpec:        true,
+	Unowned:          map[string]string{"": "spec", "status": "status.conditions", "approval": "status.certificate"},
 	Columns: columns{
 		nameColumn, ageColumn, signerColumn,
 		text("Requestor", "Who asked."),

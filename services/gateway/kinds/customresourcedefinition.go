@@ -92,8 +92,14 @@ func prepareDefinition(d, old *definition) {
 
 // unversioned returns the form that the validation library takes.
 func unversioned(at check.Field, d *definition) *apiextensions.CustomResourceDefinition {
-	converted := &apiextensions.CustomResourceDefinition{}
-	if err := apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(d.DeepCopy(), converted, nil); err != nil {
+	converted, d := &apiextensions.CustomResourceDefinition{}, d.DeepCopy()
+	for i, v := range d.Spec.Versions {
+		// The library reports a missing schema, and can panic on an empty one.
+		if v.Schema != nil && v.Schema.OpenAPIV3Schema == nil {
+			d.Spec.Versions[i].Schema = nil
+		}
+	}
+	if err := apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(d, converted, nil); err != nil {
 		at.Child("spec").Invalid("", err.Error())
 	}
 	return converted

@@ -24,6 +24,7 @@ var Deployment = define(Kind{
 	ShortNames:       []string{"deploy"},
 	Categories:       []string{"all"},
 	Namespaced:       true,
+	Unowned:          map[string]string{"status": "metadata.labels"},
 	Columns: columns{
 		nameColumn,
 		text("Ready", "How many of the wanted pods are ready."),

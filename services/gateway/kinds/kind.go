@@ -38,10 +38,11 @@ type Kind struct {
 	VersionRequired bool
 	// OrphansByDefault leaves an object's dependents behind, unless the deletion names a policy.
 	OrphansByDefault bool
-	// IgnoresPropagation deletes an object alike whatever is asked for its dependents.
+	// IgnoresPropagation deletes an object in the background, whatever is asked for its dependents.
 	IgnoresPropagation bool
-	// FixedSpec says that no write changes the spec, so that no manager owns it.
-	FixedSpec bool
+	// Unowned has, by subresource, a field such as "metadata.labels" that a write there cannot change
+	// and so does not come to own, beyond the spec or the status that every such write leaves alone.
+	Unowned map[string]string
 	// StatusAlone says that a write to the status leaves the metadata as it is, as well as the spec.
 	StatusAlone bool
 	// Carriers are annotations that stand for fields, and so are no part of the bare metadata.

@@ -40,11 +40,11 @@ func (tx *Tx) Bind(target Target, binding *corev1.Binding) error {
 	pod, _ := clone(old).(*corev1.Pod)
 	switch {
 	case pod.DeletionTimestamp != nil:
-		return conflict(target, fmt.Errorf("pod %s is being deleted, cannot be assigned to a host", pod.Name))
+		return unbindable(pod, fmt.Errorf("pod %s is being deleted, cannot be assigned to a host", pod.Name))
 	case pod.Spec.NodeName != "":
-		return conflict(target, fmt.Errorf("pod %s is already assigned to node %q", pod.Name, pod.Spec.NodeName))
+		return unbindable(pod, fmt.Errorf("pod %s is already assigned to node %q", pod.Name, pod.Spec.NodeName))
 	case len(pod.Spec.SchedulingGates) > 0:
-		return conflict(target, fmt.Errorf("pod %s has non-empty .spec.schedulingGates", pod.Name))
+		return unbindable(pod, fmt.Errorf("pod %s has non-empty .spec.schedulingGates", pod.Name))
 	}
 
 	pod.Spec.NodeName, pod.Status.NominatedNodeName = binding.Target.Name, ""
@@ -56,4 +56,8 @@ func (tx *Tx) Bind(target Target, binding *corev1.Binding) error {
 		corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now().Rfc3339Copy()})
 	_, err = tx.put(target, pod, old)
 	return err
+}
+
+func unbindable(pod *corev1.Pod, why error) error {
+	return apierrors.NewConflict(corev1.Resource("pods/binding"), pod.Name, why)
 }

@@ -91,8 +91,11 @@ func (tx *Tx) existing(target Target) (kinds.Object, error) {
 }
 
 func checkPreconditions(target Target, want *metav1.Preconditions, object kinds.Object) error {
-	// Here alone, Kubernetes names the kind in place of the resource.
 	unmet := func(why error) error {
+		if target.Kind.Terminate != nil {
+			return conflict(target, why)
+		}
+		// Here alone, Kubernetes names the kind in place of the resource.
 		return apierrors.NewConflict(schema.GroupResource{Group: cmp.Or(target.Kind.Stored, target.Kind).Group, Resource: target.Kind.Kind}, target.Name, why)
 	}
 	switch {
@@ -118,7 +121,10 @@ func withPropagation(kind *kinds.Kind, object kinds.Object, options metav1.Delet
 			policy = metav1.DeletePropagationOrphan
 		}
 	}
-	if policy == "" || kind.IgnoresPropagation {
+	if kind.IgnoresPropagation {
+		policy = metav1.DeletePropagationBackground
+	}
+	if policy == "" {
 		return finalizers
 	}
 	for asked, finalizer := range map[metav1.DeletionPropagation]string{

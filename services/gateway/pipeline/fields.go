@@ -3,6 +3,7 @@ package pipeline
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -55,8 +56,8 @@ func newTracker(kind *kinds.Kind, subresource string) *tracker {
 	case subresource == "scale", slices.Contains(kind.Subresources, "status"):
 		ignored.Insert(fieldpath.MakePathOrDie("status"))
 	}
-	if kind.FixedSpec {
-		ignored.Insert(fieldpath.MakePathOrDie("spec"))
+	if unowned := kind.Unowned[subresource]; unowned != "" {
+		ignored.Insert(pathOf(strings.Split(unowned, ".")))
 	}
 	filters := map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(kind.GroupVersion().String()): fieldpath.NewExcludeSetFilter(ignored)}
 	// The only error is for a nil type converter.

@@ -59,11 +59,15 @@ func ScaleOf(kind *kinds.Kind, object kinds.Object) (*autoscalingv1.Scale, error
 	return scale, nil
 }
 
-func replicasPath(kind *kinds.Kind) (path fieldpath.Path) {
+func replicasPath(kind *kinds.Kind) fieldpath.Path {
 	if kind.ReplicasPath == nil {
 		return fieldpath.MakePathOrDie("spec", "replicas")
 	}
-	for _, name := range kind.ReplicasPath {
+	return pathOf(kind.ReplicasPath)
+}
+
+func pathOf(names []string) (path fieldpath.Path) {
+	for _, name := range names {
 		path = append(path, fieldpath.PathElement{FieldName: &name})
 	}
 	return path

@@ -34,7 +34,7 @@ func (tx *Tx) Update(target Target, object kinds.Object) (Result, error) {
 			fault := field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update")
 			return nil, apierrors.NewInvalid(schema.GroupKind{Group: target.Kind.Group, Kind: target.Kind.Plural}, target.Name, field.ErrorList{fault})
 		}
-		if current.GetUID() != "" {
+		if current.GetUID() != "" && target.Kind != ScaleKind {
 			if err := checkVersion(target, object, current); err != nil {
 				return nil, err
 			}
@@ -125,7 +125,9 @@ func (tx *Tx) replace(target Target, object, old kinds.Object, judge func(target
 		return Result{}, err
 	}
 	if object.GetDeletionTimestamp() != nil && !lingers(target.Kind, object) {
-		return tx.remove(target, object)
+		// As in Kubernetes, the answer keeps the last resourceVersion at which the object existed.
+		_, err := tx.remove(target, clone(object))
+		return Result{object, Deleted}, err
 	}
 	return tx.put(target, object, old)
 }

@@ -129,6 +129,7 @@ func TestADefinitionIsCheckedAndItsNamesAreItsOwn(t *testing.T) {
 	g, _ := start(t)
 	g.Post(definitions, strings.Replace(boatDefinition, "self.oars % 2 == 0", "'self.crew.all(a, self.crew.all(b, a.name == b.name))'", 1)).Want(422, "cost")
 	g.Post(definitions, strings.Replace(boatDefinition, "oars: {type: integer, ", "oars: {", 1)).Want(422, "properties[oars].type")
+	g.Post(definitions, boatDefinition+"    - {name: v2, served: true, schema: {}, selectableFields: [{jsonPath: .a}]}").Want(422, "spec.versions[1].schema.openAPIV3Schema")
 	g.Post(definitions, boatDefinition).Want(201)
 	await(t, g, definitions+watching, `"type":"Established","status":"True"`)
 	g.Post("/apply?wait=1s", strings.NewReplacer("boats", "ships", "Boat", "Ship").Replace(boatDefinition)).Want(504, "ships.example.com")

@@ -149,6 +149,23 @@ func TestAPortIsKnownByItsNumberAndItsProtocol(t *testing.T) {
 		`"protocol":"TCP","port":53,"targetPort":53}`, `"protocol":"UDP","port":53,"targetPort":5353}`)
 }
 
+func TestAJSONPatchMayReplaceAMissingField(t *testing.T) {
+	g, _ := start(t)
+	g.Post(deployments, web).Want(201)
+	g.Do("PATCH", deployments+"/web", `[{"op":"replace","path":"/spec/paused","value":true}]`, "Content-Type: application/json-patch+json").Want(200, `"paused":true`)
+	g.Get(deployments+"/web/scale", "Accept: application/json;as=Table;v=v1;g=meta.k8s.io").Want(200, `"cells":["web",2,0,`)
+}
+
+func TestAPodCanBeReplacedByItsFile(t *testing.T) {
+	g, _ := start(t)
+	const file = `{"metadata":{"name":"p"},"spec":{"serviceAccountName":"a","containers":[{"name":"c","image":"i","envFrom":[{"secretRef":{"name":"%s"}}]}]}}`
+	g.Post("/api/v1/namespaces/default/serviceaccounts",
+		`{metadata: {name: a, annotations: {kubernetes.io/enforce-mountable-secrets: "true"}}, secrets: [{name: own}], automountServiceAccountToken: false}`).Want(201)
+	g.Post(pods, fmt.Sprintf(file, "other")).Want(403, `"other" is not allowed`)
+	g.Post(pods, fmt.Sprintf(file, "own")).Want(201)
+	g.Do("PUT", pods+"/p", fmt.Sprintf(file, "own"), jsonBody).Want(200, `"priority":0`, "node.kubernetes.io/not-ready")
+}
+
 func TestStatusAndSpecAreWrittenApart(t *testing.T) {
 	g, _ := start(t)
 	g.Post(deployments, web+"status: {replicas: 9}").Want(201, `"status":{}`)

@@ -1,6 +1,8 @@
 package podspec
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -52,9 +54,9 @@ func (s scope) validateFileKeyRef(at check.Field, ref *corev1.FileKeySelector) {
 	at.Child("key").Needs(ref.Key, validation.IsRelaxedEnvVarName)
 	at.Child("volumeName").Needs(ref.VolumeName, validation.IsDNS1123Label)
 	at.Child("path").Needs(ref.Path, noParentSteps)
-	if volume, found := s.volumes[ref.VolumeName]; !found {
+	if i := slices.IndexFunc(s.spec.Volumes, func(v corev1.Volume) bool { return v.Name == ref.VolumeName }); i < 0 {
 		at.Child("volumeName").NotFound(ref.VolumeName)
-	} else if volume.EmptyDir == nil {
+	} else if s.spec.Volumes[i].EmptyDir == nil {
 		at.Child("volumeName").Invalid(ref.VolumeName, "must name an emptyDir volume")
 	}
 }

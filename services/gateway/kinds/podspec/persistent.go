@@ -112,7 +112,7 @@ func validatePersistentSource(at check.Field, v *corev1.PersistentVolumeSpec) {
 		validateRBD(at, &corev1.RBDVolumeSource{CephMonitors: s.CephMonitors, RBDImage: s.RBDImage})
 	})
 	option(c, "quobyte", v.Quobyte, validateQuobyte)
-	option(c, "cephfs", v.CephFS, func(at check.Field, s *corev1.CephFSPersistentVolumeSource) {
+	option(c, c.cephName(), v.CephFS, func(at check.Field, s *corev1.CephFSPersistentVolumeSource) {
 		at.Child("monitors").NotEmpty(len(s.Monitors))
 	})
 	option(c, "iscsi", v.ISCSI, validatePersistentISCSI)

@@ -1,6 +1,7 @@
 package podspec
 
 import (
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -68,7 +69,28 @@ func ValidateStatus(at check.Field, pod, old *corev1.Pod) {
 	validateHealth(at.Child("containerStatuses"), status.ContainerStatuses, pod.Spec.Containers)
 	validateHealth(at.Child("initContainerStatuses"), status.InitContainerStatuses, pod.Spec.InitContainers)
 	validateHealth(at.Child("ephemeralContainerStatuses"), status.EphemeralContainerStatuses, nil)
+	validateUsers(at.Child("containerStatuses"), status.ContainerStatuses, &pod.Spec)
+	validateUsers(at.Child("initContainerStatuses"), status.InitContainerStatuses, &pod.Spec)
+	validateUsers(at.Child("ephemeralContainerStatuses"), status.EphemeralContainerStatuses, &pod.Spec)
 	validateRestarts(at, pod, old)
+}
+
+func validateUsers(at check.Field, statuses []corev1.ContainerStatus, spec *corev1.PodSpec) {
+	for i, status := range statuses {
+		if status.User == nil || status.User.Linux == nil {
+			continue
+		}
+		at, user := at.Index(i).Child("user", "linux"), status.User.Linux
+		if isOS(spec, corev1.Windows) {
+			at.Forbidden("cannot be set for a Windows pod")
+			continue
+		}
+		check.Between(at.Child("uid"), &user.UID, 0, math.MaxUint32)
+		check.Between(at.Child("gid"), &user.GID, 0, math.MaxInt32)
+		for j, group := range user.SupplementalGroups {
+			check.Between(at.Child("supplementalGroups").Index(j), &group, 0, math.MaxInt32)
+		}
+	}
 }
 
 func validateAddresses(at check.Field, status *corev1.PodStatus) {
@@ -78,6 +100,9 @@ func validateAddresses(at check.Field, status *corev1.PodStatus) {
 	}
 	for _, address := range status.HostIPs {
 		hostIPs = append(hostIPs, address.IP)
+	}
+	if len(podIPs) > 0 && status.PodIP == "" {
+		at.Child("podIPs").Invalid(podIPs, "must begin with podIP")
 	}
 	if len(hostIPs) > 0 && hostIPs[0] != status.HostIP {
 		at.Child("hostIPs").Index(0).Child("ip").Invalid(hostIPs[0], "must equal hostIP")

@@ -31,13 +31,13 @@ func validateExtendedClaim(at check.Field, claim *corev1.PodExtendedResourceClai
 	at.Child("requestMappings").NotEmpty(len(claim.RequestMappings))
 	declared, seen := slices.Concat(spec.InitContainers, spec.Containers), check.Unique[corev1.ContainerExtendedResourceRequest]{}
 	for i, mapping := range claim.RequestMappings {
+		at.Child("requestName").DNSLabel(mapping.RequestName)
 		at := at.Child("requestMappings").Index(i)
 		if j := slices.IndexFunc(declared, func(c corev1.Container) bool { return c.Name == mapping.ContainerName }); j < 0 {
 			at.Child("containerName").Invalid(mapping.ContainerName, "must name one of the pod's containers")
 		} else if _, asked := declared[j].Resources.Requests[corev1.ResourceName(mapping.ResourceName)]; !asked {
 			at.Child("resourceName").Invalid(mapping.ResourceName, "must name a resource that the container requests")
 		}
-		at.Child("requestName").DNSLabel(mapping.RequestName)
 		seen.Add(at.Child("containerName"), mapping)
 	}
 }
@@ -54,7 +54,7 @@ func validateHealth(at check.Field, statuses []corev1.ContainerStatus, declared 
 				at := at.Child("resources").Index(k)
 				check.OneOf(at.Child("health"), &device.Health, corev1.ResourceHealthStatusHealthy, corev1.ResourceHealthStatusUnhealthy, corev1.ResourceHealthStatusUnknown)
 				ids.Add(at.Child("resourceID"), device.ResourceID)
-				if device.Message != nil {
+				if device.Message != nil && at.Child("message").Present(*device.Message) {
 					at.Child("message").Fits(*device.Message, corev1.ResourceHealthMessageMaxLength)
 				}
 			}

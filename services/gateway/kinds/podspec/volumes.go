@@ -61,11 +61,7 @@ func validateVolumeSource(at check.Field, v *corev1.VolumeSource) {
 	})
 	option(source, "rbd", v.RBD, validateRBD)
 	option(source, "cinder", v.Cinder, validateCinder)
-	if v.CephFS != nil && source.chosen != "" {
-		at.Child("cephFS").Forbidden("cannot be set together with " + source.chosen)
-	} else {
-		option(source, "cephfs", v.CephFS, validateCephFS)
-	}
+	option(source, source.cephName(), v.CephFS, validateCephFS)
 	option(source, "quobyte", v.Quobyte, validateQuobyte)
 	if v.DownwardAPI != nil && source.chosen != "" {
 		at.Child("downwarAPI").Forbidden("cannot be set together with " + source.chosen)

@@ -91,3 +91,11 @@ func option[V any](c *choice, name string, value *V, validate func(check.Field, 
 		validate(c.at.Child(name), value)
 	}
 }
+
+// cephName follows Kubernetes, which spells the field differently when it is one source too many.
+func (c *choice) cephName() string {
+	if c.chosen != "" {
+		return "cephFS"
+	}
+	return "cephfs"
+}

@@ -12,7 +12,7 @@ const onlyIPv4 = "this cluster has IPv4 only"
 
 func validateClusterIPs(at check.Field, spec *corev1.ServiceSpec) {
 	addresses := at.Child("clusterIPs")
-	if len(spec.ClusterIPs) > 0 && spec.ClusterIPs[0] != spec.ClusterIP {
+	if len(spec.ClusterIPs) > 0 && (spec.ClusterIP == "" || spec.ClusterIPs[0] != spec.ClusterIP) {
 		addresses.Invalid(spec.ClusterIPs, "must begin with clusterIP")
 	}
 	wellFormed := at.Passes(func() {

@@ -28,8 +28,7 @@ func Prepare(s, old *corev1.Service) {
 	}
 	if hasClusterIP(spec) {
 		settleFamilies(spec)
-	} else if policy := ptr.Deref(spec.InternalTrafficPolicy, ""); old != nil &&
-		(policy == corev1.ServiceInternalTrafficPolicyCluster || policy == corev1.ServiceInternalTrafficPolicyLocal) {
+	} else if policy := ptr.Deref(spec.InternalTrafficPolicy, ""); policy == corev1.ServiceInternalTrafficPolicyCluster || policy == corev1.ServiceInternalTrafficPolicyLocal {
 		spec.InternalTrafficPolicy = nil // Any other value is left for validation to refuse.
 	}
 }
