@@ -154,7 +154,10 @@ func TestANodeCannotDrawPodsToItself(t *testing.T) {
 	mirror.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "a"}
 	mirror.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: "one", UID: "a"}}
 	mirror.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "key"}}
-	create("can not create pods that reference")
+	create("a mirror pod may not reference secrets")
 	mirror.Spec.ImagePullSecrets = nil
+	mirror.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "settings"}}}}
+	create("can not create pods that reference")
+	mirror.Spec.Containers[0].EnvFrom = nil
 	create("")
 }
