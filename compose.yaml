@@ -63,6 +63,8 @@ x-agent-environment: &agent-environment
   <<: *logs
   WHERRY_CLUSTER: ${COMPOSE_PROJECT_NAME}
   WHERRY_ANCHOR_IMAGE: *anchor-image
+  # Stored volumes name their engine, so this must never change.
+  WHERRY_ENGINE: main
   WHERRY_HOST_ADDRESS: ${WHERRY_HOST_ADDRESS:-127.0.0.1}
 
 x-proxy: &proxy

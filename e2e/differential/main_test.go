@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 		fmt.Println("Skipped: `make differential` starts the servers that this suite needs.")
 		return
 	}
-	for _, prepare := range []func() error{connect, readListed, discover} {
+	for _, prepare := range []func() error{connect, dropDefaultClass, readListed, discover} {
 		if err := prepare(); err != nil {
 			fmt.Println(err)
 			os.Exit(1)
@@ -39,6 +39,15 @@ func TestMain(m *testing.M) {
 	fmt.Printf("%d requests to each server (%d refused), %d watch events, seed %d: %d listed differences, %d others\n",
 		totals.requests.Load(), totals.refused.Load(), totals.events.Load(), *seed, totals.listed.Load(), totals.unlisted.Load())
 	os.Exit(code)
+}
+
+// dropDefaultClass makes Wherry like the peer, which has no default StorageClass to give to claims.
+func dropDefaultClass() error {
+	a, err := wherry.send(patch("/apis/storage.k8s.io/v1/storageclasses/standard", mergePatch, `{"metadata":{"annotations":null}}`))
+	if err == nil && !a.ok() {
+		err = fmt.Errorf("Wherry answered %d to a patch of its StorageClass", a.code)
+	}
+	return err
 }
 
 func chosen(kind string) bool {

@@ -23,6 +23,7 @@ import (
 	"wherry.dev/wherry/services/controller/replicaset"
 	"wherry.dev/wherry/services/controller/roles"
 	"wherry.dev/wherry/services/controller/statefulset"
+	"wherry.dev/wherry/services/controller/volume"
 	"wherry.dev/wherry/services/internal/feed"
 	"wherry.dev/wherry/services/internal/pki"
 	"wherry.dev/wherry/services/internal/reconcile"
@@ -55,6 +56,10 @@ func controllers(rootCA string) []reconcile.Controller {
 		endpoints.Controller,
 		loadbalancer.Controller,
 		garbage.Collector,
+		volume.Binding,
+		volume.Reclaiming,
+		volume.Attaching,
+		volume.Ephemeral,
 		protection.Controller,
 		quota.Controller,
 		events.Expiry,

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
@@ -17,6 +18,7 @@ import (
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/calls"
 	"wherry.dev/wherry/services/node-agent/docker"
+	"wherry.dev/wherry/services/node-agent/errands"
 	"wherry.dev/wherry/services/node-agent/forward"
 	"wherry.dev/wherry/services/node-agent/node"
 	"wherry.dev/wherry/services/node-agent/pods"
@@ -29,6 +31,8 @@ type settings struct {
 	docker.Config
 	// hostAddress is valid if this agent is the one that opens ports on the host.
 	hostAddress netip.Addr
+	// engine names the Docker engine. A node that is not told shares its volumes with no other.
+	engine string
 }
 
 func readSettings() (settings, error) {
@@ -38,6 +42,10 @@ func readSettings() (settings, error) {
 	}}
 	if s.Cluster == "" || s.Node == "" || s.AnchorImage == "" {
 		return s, errors.New("set WHERRY_CLUSTER, WHERRY_NODE and WHERRY_ANCHOR_IMAGE, as compose.yaml does")
+	}
+	s.engine = service.Setting("WHERRY_ENGINE", s.Node)
+	if faults := validation.IsValidLabelValue(s.engine); len(faults) > 0 {
+		return s, fmt.Errorf("WHERRY_ENGINE cannot be %q: %s", s.engine, faults[0])
 	}
 	switch ports := service.Setting("WHERRY_HOST_PORTS", "off"); ports {
 	case "off":
@@ -91,7 +99,7 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 		return sync.OnceFunc(func() { close(done) })
 	}
 	keeper := node.Keeper{
-		Name: s.Node, Address: host.holder.Address, Machine: host.machine, Storage: host.disk.Here,
+		Name: s.Node, Address: host.holder.Address, Machine: host.machine, Engine: s.engine, Storage: host.disk.Here,
 		Driver: driver, Gateway: gateway, View: &view.Cache, Stored: await(),
 	}
 	ports := &forward.Keeper{
@@ -110,6 +118,7 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 	group.Go(func() error { return keeper.Run(ctx) })
 	group.Go(func() error { return holder.run(ctx) })
 	always(calls.Answerer{Gateway: gateway.Streams(), Driver: driver, View: &view.Cache}.Run)
+	always(errands.Runner{Node: s.Node, Driver: driver, Gateway: gateway, View: &view.Cache}.Run)
 	always(reporter{gateway, view, manager, awaited}.run)
 	always(func(ctx context.Context) { gateway.Follow(ctx, feed.NodeViewPrefix+s.Node, view) })
 	always(func(ctx context.Context) { gateway.Follow(ctx, feed.ProxyView, withoutEndpoints{services}) })

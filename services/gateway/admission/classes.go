@@ -11,14 +11,13 @@ import (
 
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/pipeline"
+	"wherry.dev/wherry/services/internal/claims"
 )
 
-// defaultClass returns the name of the newest class that has one of some annotations, or nil.
-func defaultClass(r request, kind *kinds.Kind, annotations ...string) (*string, error) {
+// defaultClass returns the name of the newest class that has an annotation, or nil.
+func defaultClass(r request, kind *kinds.Kind, annotation string) (*string, error) {
 	classes, err := pipeline.All[kinds.Object](r.tx, kind, "")
-	classes = slices.DeleteFunc(classes, func(class kinds.Object) bool {
-		return !slices.ContainsFunc(annotations, func(name string) bool { return class.GetAnnotations()[name] == "true" })
-	})
+	classes = slices.DeleteFunc(classes, func(class kinds.Object) bool { return class.GetAnnotations()[annotation] != "true" })
 	if len(classes) == 0 {
 		return nil, err
 	}
@@ -27,10 +26,13 @@ func defaultClass(r request, kind *kinds.Kind, annotations ...string) (*string, 
 	}).GetName()), nil
 }
 
-func giveStorageClass(r request, claim *corev1.PersistentVolumeClaim) (err error) {
-	if _, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]; !annotated && claim.Spec.StorageClassName == nil {
-		claim.Spec.StorageClassName, err = defaultClass(r, kinds.StorageClass,
-			"storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+func giveStorageClass(r request, claim *corev1.PersistentVolumeClaim) error {
+	if _, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]; annotated || claim.Spec.StorageClassName != nil {
+		return nil
+	}
+	classes, err := pipeline.All[*storagev1.StorageClass](r.tx, kinds.StorageClass, "")
+	if class := claims.DefaultClass(classes); class != nil {
+		claim.Spec.StorageClassName = new(class.Name)
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/pipeline"
+	"wherry.dev/wherry/services/internal/dockervolume"
 )
 
 // selfLabels are the labels in Kubernetes' domains by which a node may describe itself.
@@ -34,6 +35,8 @@ func restrictNode(r request) error {
 		return r.restrictSelf(node)
 	case kinds.Pod:
 		return r.restrictPod(node)
+	case kinds.PersistentVolume:
+		return r.restrictVolume(node)
 	case kinds.Lease:
 		if r.Namespace != corev1.NamespaceNodeLease || r.Name != node {
 			return r.forbid("node %q can only access its own lease, in %s", node, corev1.NamespaceNodeLease)
@@ -137,6 +140,24 @@ func refersToObjects(pod *corev1.Pod) bool {
 				return e.ValueFrom != nil && (e.ValueFrom.SecretKeyRef != nil || e.ValueFrom.ConfigMapKeyRef != nil)
 			})
 		})
+}
+
+// restrictVolume lets a node say that it has run its own errand, and nothing else.
+func (r request) restrictVolume(node string) error {
+	volume, _ := r.Object.(*corev1.PersistentVolume)
+	old, _ := r.Old.(*corev1.PersistentVolume)
+	if volume == nil || old == nil || r.Subresource != "" || dockervolume.ErrandOf(old).Node != node {
+		return r.forbid("node %q can change only a volume that it has been told to create or remove", node)
+	}
+	is := func(allowed *corev1.PersistentVolume) bool {
+		meta := allowed.ObjectMeta
+		meta.ManagedFields = volume.ManagedFields
+		return !check.Differ(volume.ObjectMeta, meta) && !check.Differ(volume.Spec, allowed.Spec)
+	}
+	if !is(old) && !is(dockervolume.Done(old)) {
+		return r.forbid("node %q can only mark the volume as created or removed", node)
+	}
+	return nil
 }
 
 func (r request) restrictToken(node string, bound *authenticationv1.BoundObjectReference) error {

@@ -35,7 +35,9 @@ func servicePermitted(user User, a Action) bool {
 	case kinds.Pod.GroupResource():
 		reports, deletes := a.Subresource == "status" && (a.Verb == "update" || a.Verb == "patch"), a.Subresource == "" && a.Verb == "delete"
 		return (isAgent || isScheduler) && (reports || deletes) || isScheduler && a.Subresource == "binding" && a.Verb == "create"
-	case kinds.PersistentVolume.GroupResource(), kinds.PersistentVolumeClaim.GroupResource():
+	case kinds.PersistentVolume.GroupResource():
+		return (isAgent || isScheduler) && a.Verb == "update" && a.Subresource == ""
+	case kinds.PersistentVolumeClaim.GroupResource():
 		return isScheduler && a.Verb == "update" && a.Subresource == ""
 	}
 	return false

@@ -7,6 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"wherry.dev/wherry/services/internal/dockervolume"
 )
 
 // gap is a kind, or a field of one, that Wherry stores and does not act on.
@@ -21,7 +23,6 @@ type gap struct {
 
 // The effects that several gaps share.
 const (
-	noVolumes      = "No persistent volume is made, bound or mounted."
 	noDevices      = "No devices are allocated."
 	noFlowControl  = "Requests are not queued by priority."
 	noCertificates = "No certificate is issued or mounted."
@@ -37,8 +38,7 @@ var gaps = slices.Concat(
 	wholeKinds("It is not enforced.", "NetworkPolicy"),
 	wholeKinds("No requests are routed by it; use a Service of the type LoadBalancer.", "Ingress", "IngressClass"),
 	wholeKinds("Services get their addresses from one fixed range.", "IPAddress", "ServiceCIDR"),
-	wholeKinds(noVolumes, "PersistentVolumeClaim", "PersistentVolume", "StorageClass", "VolumeAttributesClass",
-		"VolumeAttachment", "CSIDriver", "CSINode", "CSIStorageCapacity"),
+	wholeKinds("No node runs a CSI driver.", "VolumeAttributesClass", "CSINode", "CSIStorageCapacity"),
 	wholeKinds(noDevices, "DeviceClass", "DeviceTaintRule", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"),
 	wholeKinds(noCertificates, "ClusterTrustBundle", "PodCertificateRequest"),
 	wholeKinds(noFlowControl, "FlowSchema", "PriorityLevelConfiguration"),
@@ -60,6 +60,13 @@ var gaps = slices.Concat(
 		inService("ports[].protocol", "SCTP is not carried.", func(s *corev1.ServiceSpec) bool {
 			return slices.ContainsFunc(s.Ports, func(p corev1.ServicePort) bool { return p.Protocol == corev1.ProtocolSCTP })
 		}),
+		inPersistent("", "With a source other than hostPath, local and a Docker volume, a pod that uses it is not started.", func(v *corev1.PersistentVolume) bool {
+			return v.Spec.HostPath == nil && v.Spec.Local == nil && dockervolume.Handle(v) == ""
+		}),
+		inPersistent(".volumeMode", "With Block, a pod that uses it is not started.", func(v *corev1.PersistentVolume) bool {
+			return is(v.Spec.VolumeMode, corev1.PersistentVolumeBlock)
+		}),
+		inPersistent(".mountOptions", "It is mounted without them.", func(v *corev1.PersistentVolume) bool { return len(v.Spec.MountOptions) > 0 }),
 	},
 	podGaps,
 )
@@ -74,6 +81,10 @@ func wholeKinds(effect string, kinds ...string) []gap {
 
 func inService(field, effect string, used func(*corev1.ServiceSpec) bool) gap {
 	return gap{"Service", "spec." + field, effect, func(o Object) bool { return used(&o.(*corev1.Service).Spec) }}
+}
+
+func inPersistent(field, effect string, used func(*corev1.PersistentVolume) bool) gap {
+	return gap{"PersistentVolume", "spec" + field, effect, func(o Object) bool { return used(o.(*corev1.PersistentVolume)) }}
 }
 
 func is[V comparable](field *V, value V) bool { return field != nil && *field == value }

@@ -63,8 +63,9 @@ var podGaps = []gap{
 		})
 	}),
 
-	inVolume("", "With a source other than emptyDir, configMap, secret, downwardAPI and projected, the pod is not started.", func(v volumeSource) bool {
-		return v.EmptyDir == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil && v.Projected == nil
+	inVolume("", "With a source other than emptyDir, configMap, secret, downwardAPI, projected, hostPath, persistentVolumeClaim and ephemeral, the pod is not started.", func(v volumeSource) bool {
+		return v.EmptyDir == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil && v.Projected == nil &&
+			v.HostPath == nil && v.PersistentVolumeClaim == nil && v.Ephemeral == nil
 	}),
 	inVolume(".emptyDir.medium", "With a medium other than Memory, the pod is not started.", func(v volumeSource) bool {
 		return v.EmptyDir != nil && v.EmptyDir.Medium != "" && v.EmptyDir.Medium != corev1.StorageMediumMemory

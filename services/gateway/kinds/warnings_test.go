@@ -25,7 +25,7 @@ func TestWarnings(t *testing.T) {
 		{"StatefulSet/a", "metadata/name=" + strings.Repeat("a", 52), nil},
 		{"StatefulSet/a", "metadata/name=" + strings.Repeat("a", 60), []string{"metadata.name: the pods' label controller-revision-hash will pass 63"}},
 		{"Service/a", "spec/sessionAffinity=ClientIP", []string{"spec.sessionAffinity: Wherry"}},
-		{"Deployment/a", "spec/template/spec/volumes=[{name: a, hostPath: {path: /a}}]", []string{"spec.template.spec.volumes[]: Wherry"}},
+		{"Deployment/a", "spec/template/spec/volumes=[{name: a, nfs: {server: a, path: /a}}]", []string{"spec.template.spec.volumes[]: Wherry"}},
 		{"Deployment/a", "spec/template/spec/containers/0/resources={limits: {memory: 100m}}", []string{"spec.template.spec.containers[0].resources.limits[memory]: 100m"}},
 		{"ReplicaSet/a", "spec/template/spec/securityContext={seLinuxOptions: {level: s0}}", []string{"spec.template.spec.containers[].securityContext.seLinuxOptions"}},
 		{"Pod/a", "spec/nodeSelector={beta.kubernetes.io/os: linux}", []string{"spec.nodeSelector[beta.kubernetes.io/os]: is deprecated"}},

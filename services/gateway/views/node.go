@@ -13,21 +13,24 @@ import (
 	"wherry.dev/wherry/services/gateway/store"
 )
 
-// nodeLens shows a Node, the pods bound to it, and what those refer to while they do.
+// nodeLens shows a Node, the pods bound to it, what those refer to while they do, and the volumes
+// that the node has been told to create or remove.
 type nodeLens struct {
 	node, nodeKey string
 	// pods has, for the key of each pod in view, the keys that it refers to.
 	pods map[string][]string
+	// links has the same for each claim in view, and for each volume that has an errand for the node.
+	links map[string][]string
 	// users counts the references to each key.
 	users map[string]int
 }
 
 func newNodeLens(node string) *nodeLens {
-	return &nodeLens{node, replica.Key(kinds.Node.Resource(), "", node), map[string][]string{}, map[string]int{}}
+	return &nodeLens{node, replica.Key(kinds.Node.Resource(), "", node), map[string][]string{}, map[string][]string{}, map[string]int{}}
 }
 
 func (l *nodeLens) resources() []*wherryv1.Resource {
-	return wholeOf(kinds.Node, kinds.Pod, kinds.ConfigMap, kinds.Secret).resources()
+	return wholeOf(kinds.Node, kinds.Pod, kinds.ConfigMap, kinds.Secret, kinds.PersistentVolumeClaim, kinds.PersistentVolume).resources()
 }
 
 func (l *nodeLens) snapshot(now replica.Tables) (shown []sighting) {
@@ -35,6 +38,12 @@ func (l *nodeLens) snapshot(now replica.Tables) (shown []sighting) {
 		if l.track(pod.Key, pod, map[string]bool{}) {
 			shown = append(shown, sighting{pod.Record, whole})
 		}
+	}
+	for _, key := range slices.Collect(maps.Keys(l.users)) {
+		l.link(key, now, map[string]bool{})
+	}
+	for volume := range now.Objects(kinds.PersistentVolume.Resource(), "") {
+		l.link(volume.Key, now, map[string]bool{})
 	}
 	for _, key := range append(slices.Collect(maps.Keys(l.users)), l.nodeKey) {
 		if object := now.Get(key); object != nil {
@@ -57,6 +66,14 @@ func (l *nodeLens) observe(transaction []*replica.Event, now replica.Tables) (sh
 			shown = append(shown, sight(event, gone))
 		}
 	}
+	for key, was := range maps.Clone(wasUsed) {
+		if was != (l.users[key] > 0) {
+			l.link(key, now, wasUsed)
+		}
+	}
+	for _, event := range transaction {
+		l.link(event.Key, now, wasUsed)
+	}
 	for _, event := range transaction {
 		if event.Key == l.nodeKey || l.users[event.Key] > 0 {
 			shown = append(shown, sight(event, whole))
@@ -77,17 +94,7 @@ func (l *nodeLens) observe(transaction []*replica.Event, now replica.Tables) (sh
 // track counts the references of a pod's new version, which may be nil, in place of the old one's,
 // and reports whether the pod is in view.
 func (l *nodeLens) track(key string, stored *replica.Object, wasUsed map[string]bool) bool {
-	count := func(keys []string, by int) {
-		for _, key := range keys {
-			if _, noted := wasUsed[key]; !noted {
-				wasUsed[key] = l.users[key] > 0
-			}
-			if l.users[key] += by; l.users[key] == 0 {
-				delete(l.users, key)
-			}
-		}
-	}
-	count(l.pods[key], -1)
+	l.count(l.pods[key], -1, wasUsed)
 	delete(l.pods, key)
 	pod, err := l.own(stored)
 	if err != nil {
@@ -97,8 +104,46 @@ func (l *nodeLens) track(key string, stored *replica.Object, wasUsed map[string]
 		return false
 	}
 	l.pods[key] = references(pod)
-	count(l.pods[key], 1)
+	l.count(l.pods[key], 1, wasUsed)
 	return true
+}
+
+// link is track for a claim or a volume, as it is now. It ignores any other key.
+func (l *nodeLens) link(key string, now replica.Tables, wasUsed map[string]bool) {
+	resource, _, _ := replica.SplitKey(key)
+	isVolume := resource == kinds.PersistentVolume.Resource()
+	if !isVolume && resource != kinds.PersistentVolumeClaim.Resource() {
+		return
+	}
+	l.count(l.links[key], -1, wasUsed)
+	delete(l.links, key)
+	var keys []string
+	var err error
+	switch stored := now.Get(key); {
+	case stored == nil:
+	case isVolume:
+		keys, err = errandFor(l.node, stored)
+	case l.users[key] > 0:
+		keys, err = volumeOf(stored)
+	}
+	if err != nil {
+		slog.Error("a volume is left out of a node's view", "key", key, "error", err)
+	}
+	if len(keys) > 0 {
+		l.links[key] = keys
+		l.count(keys, 1, wasUsed)
+	}
+}
+
+func (l *nodeLens) count(keys []string, by int, wasUsed map[string]bool) {
+	for _, key := range keys {
+		if _, noted := wasUsed[key]; !noted {
+			wasUsed[key] = l.users[key] > 0
+		}
+		if l.users[key] += by; l.users[key] == 0 {
+			delete(l.users, key)
+		}
+	}
 }
 
 // own decodes a pod if it is bound to the node.

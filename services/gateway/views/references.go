@@ -7,6 +7,8 @@ import (
 
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/replica"
+	"wherry.dev/wherry/services/internal/claims"
+	"wherry.dev/wherry/services/internal/dockervolume"
 )
 
 // referrer gathers the keys that one pod refers to.
@@ -15,7 +17,7 @@ type referrer struct {
 	keys      []string
 }
 
-// references returns the keys of the ConfigMaps and Secrets that a node needs to run a pod.
+// references returns the keys of the ConfigMaps, Secrets and claims that a node needs to run a pod.
 func references(pod *corev1.Pod) []string {
 	r := referrer{namespace: pod.Namespace}
 	for _, secret := range pod.Spec.ImagePullSecrets {
@@ -30,7 +32,29 @@ func references(pod *corev1.Pod) []string {
 	for _, volume := range pod.Spec.Volumes {
 		r.volume(volume.VolumeSource)
 	}
+	for _, claim := range claims.Of(pod) {
+		r.add(kinds.PersistentVolumeClaim, claim.Name)
+	}
 	return r.keys
+}
+
+// volumeOf returns the key of a stored claim's volume. Anybody can write a volume's name in a claim,
+// so it counts only once the controller has bound the two.
+func volumeOf(stored *replica.Object) ([]string, error) {
+	object, err := stored.Decode(kinds.PersistentVolumeClaim)
+	if claim, ok := object.(*corev1.PersistentVolumeClaim); ok && claim.Status.Phase == corev1.ClaimBound {
+		return []string{replica.Key(kinds.PersistentVolume.Resource(), "", claim.Spec.VolumeName)}, nil
+	}
+	return nil, err
+}
+
+// errandFor returns a stored volume's own key if a node has to create or remove it.
+func errandFor(node string, stored *replica.Object) ([]string, error) {
+	object, err := stored.Decode(kinds.PersistentVolume)
+	if volume, ok := object.(*corev1.PersistentVolume); ok && dockervolume.ErrandOf(volume).Node == node {
+		return []string{stored.Key}, nil
+	}
+	return nil, err
 }
 
 func (r *referrer) add(kind *kinds.Kind, name string) {

@@ -30,21 +30,23 @@ const (
 var rotatedLog = container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m", "max-file": "3"}}
 
 // RunSandbox starts a pod's sandbox, with nothing but loopback in its network namespace.
-func (d *Driver) RunSandbox(ctx context.Context, pod engine.PodID, hostname string, address netip.Addr, sysctls map[string]string) error {
+func (d *Driver) RunSandbox(ctx context.Context, pod engine.PodID, hostname string, address netip.Addr, sysctls map[string]string, loans []engine.Loan) error {
 	// Other runtimes let a pod listen on port 80 without being root, and images count on it.
 	settings := map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
 	maps.Copy(settings, sysctls)
+	host := &container.HostConfig{
+		NetworkMode: "none", IpcMode: container.IPCModeShareable, LogConfig: container.LogConfig{Type: "none"},
+		Sysctls: settings,
+	}
+	d.lend(host, loans)
 	id, err := d.createAnchor(ctx, d.name(pod, "POD"), &container.Config{
 		Cmd: []string{"pause"}, Hostname: hostname, User: nobody,
 		// This skips the engine's network set-up, which is most of the time that a start takes.
 		NetworkDisabled: true,
 		Labels:          d.stamp(roleSandbox, d.podLabels(pod), labels{labelPodAddress: address.String()}),
-	}, &container.HostConfig{
-		NetworkMode: "none", IpcMode: container.IPCModeShareable, LogConfig: container.LogConfig{Type: "none"},
-		Sysctls: settings,
-	})
+	}, host)
 	if err != nil {
-		return err
+		return blameLoan(err, loans)
 	}
 	if err := d.Start(ctx, id); err != nil {
 		return errors.Join(err, d.Remove(ctx, id))

@@ -29,6 +29,18 @@ type Mount struct {
 	ReadOnly       bool
 }
 
+// LoanFolder is where a sandbox has its loans, each under its name.
+const LoanFolder = "/volumes"
+
+// Loan is a Docker volume or a path of the engine's host that a sandbox mounts for its pod.
+type Loan struct {
+	Name string
+	// Handle names a Docker volume. Without one, the loan is Path.
+	Handle, Path string
+	// Create makes a folder at Path if nothing is there.
+	Create bool
+}
+
 // Resources are a container's share and limits. Zero means none.
 type Resources struct {
 	RequestMilliCPU, LimitMilliCPU, LimitMemory int64

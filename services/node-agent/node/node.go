@@ -34,6 +34,8 @@ type Keeper struct {
 	Name    string
 	Address netip.Addr
 	Machine docker.Machine
+	// Engine is the same for all the nodes that share a Docker engine.
+	Engine string
 	// Storage is a folder on the disk that holds the pods' files.
 	Storage string
 	Driver  *docker.Driver

@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/internal/client"
+	"wherry.dev/wherry/services/internal/dockervolume"
 )
 
 const (
@@ -32,7 +34,7 @@ func (k Keeper) plan(stored *corev1.Node, measured vitals, now time.Time) []clie
 	}
 	node := stored.DeepCopy()
 	k.describe(node, measured, now)
-	if equality.Semantic.DeepEqual(stored.Status, node.Status) {
+	if equality.Semantic.DeepEqual(stored.Status, node.Status) && maps.Equal(stored.Labels, node.Labels) {
 		return nil
 	}
 	writes := []client.Write{client.UpdateStatus(node)}
@@ -56,8 +58,9 @@ func Ready(node *corev1.Node) bool {
 	})
 }
 
-// describe sets what the agent owns of a status. Others may add resources and conditions.
+// describe sets what the agent owns of a Node. Others may add resources and conditions.
 func (k Keeper) describe(node *corev1.Node, measured vitals, now time.Time) {
+	metav1.SetMetaDataLabel(&node.ObjectMeta, dockervolume.EngineLabel, k.Engine)
 	status := &node.Status
 	if status.Capacity == nil {
 		status.Capacity = corev1.ResourceList{}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	CreateError       = "CreateContainerError"
 	RunError          = "RunContainerError"
 	PostStartError    = "PostStartHookError"
+	// MountError can also be why a sandbox is not run.
+	MountError = "ContainerCreating"
 )
 
 // StartError is a failed Start, with one of the reasons above.
@@ -100,9 +103,16 @@ func (p *planner) waiting(s slot) *corev1.ContainerStateWaiting {
 	case s.ran() && !p.Stopping[s.runs[0].ID].Restart:
 		return nil
 	case len(p.inits) > 0:
-		return &corev1.ContainerStateWaiting{Reason: "PodInitializing"}
+		return &corev1.ContainerStateWaiting{Reason: "PodInitializing", Message: p.missingVolume()}
 	}
-	return &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
+	return &corev1.ContainerStateWaiting{Reason: "ContainerCreating", Message: p.missingVolume()}
+}
+
+func (p *planner) missingVolume() string {
+	if failure := p.Failures[Task{Verb: RunSandbox}]; failure.Reason == MountError {
+		return cmp.Or(p.Unmounted, failure.Message)
+	}
+	return p.Unmounted
 }
 
 // warnOfWait makes an Event of each wait that no failed action has already told of.

@@ -110,6 +110,8 @@ type Observed struct {
 	Refusal string
 	// Mounted is whether all the pod's volumes have their content.
 	Mounted bool
+	// Unmounted says what one of them is waiting for, if anything.
+	Unmounted string
 }
 
 // Warning is an Event about one of the pod's containers, or about the pod if it names none.

@@ -90,7 +90,7 @@ func (w *worker) finish(j job, err error) {
 			failure.Reason = start.Reason
 		}
 		// A failure that the pod has been edited past must not hold back the next try.
-		if j.Verb != plan.Start || j.pod.Generation == w.seen.Pod.Generation && (failure.Reason != plan.ConfigError || j.sources.Same(w.sources)) {
+		if j.Verb != plan.Start || j.pod.Generation == w.seen.Pod.Generation && (failure.Reason != plan.ConfigError && failure.Reason != plan.MountError || j.sources.Same(w.sources)) {
 			w.seen.Failures[j.Task] = failure
 		}
 		reason, message := complaint(j.Verb, failure)
@@ -113,6 +113,8 @@ func (w *worker) finish(j job, err error) {
 // complaint words a failure as an Event.
 func complaint(verb plan.Verb, failure plan.Failure) (reason, message string) {
 	switch {
+	case failure.Reason == plan.MountError:
+		return "FailedMount", failure.Message
 	case verb == plan.RunSandbox, verb == plan.WireSandbox:
 		return "FailedCreatePodSandBox", "Failed to create pod sandbox: " + failure.Message
 	case verb != plan.Start:
@@ -133,11 +135,7 @@ func complaint(verb plan.Verb, failure plan.Failure) (reason, message string) {
 func (j job) do(ctx, waits context.Context) error {
 	switch j.Verb {
 	case plan.RunSandbox:
-		address, err := j.addresses.Take(j.pod.UID, j.within)
-		if err != nil {
-			return err
-		}
-		return j.Driver.RunSandbox(ctx, recipe.ID(j.pod), recipe.Hostname(j.pod), address, recipe.Sysctls(j.pod))
+		return j.runSandbox(ctx)
 	case plan.WireSandbox:
 		if err := podnet.AwaitConfinement(ctx); err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/claims"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/docker"
@@ -82,7 +83,12 @@ func (m *Manager) Notice(s *cache.State, changes []cache.Change) {
 				w.wake.raise()
 			}
 		}
-		for _, pod := range referrers.Lookup(s, change.Ref.String()) {
+		named := change.Ref
+		// A pod knows a PersistentVolume only by its claim.
+		if volume, ok := change.Latest().(*corev1.PersistentVolume); ok {
+			named, _ = claims.Holding(volume)
+		}
+		for _, pod := range referrers.Lookup(s, named.String()) {
 			// Only a later edit that a pod was waiting for explains what the pod does next.
 			cause, own := change.Stamp, s.Stamp(cache.RefOf(pod))
 			if pod.Status.Phase != corev1.PodPending || cause.Revision < own.Revision || cause.Origin <= own.Origin {

@@ -12,6 +12,7 @@ import (
 	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/plan"
 	"wherry.dev/wherry/services/node-agent/recipe"
+	"wherry.dev/wherry/services/node-agent/volumes"
 )
 
 // start takes a container from its image to the end of its postStart hook.
@@ -27,7 +28,11 @@ func (j job) start(ctx, waits context.Context) error {
 	if err != nil {
 		return err
 	}
-	spec, err := j.spec(c, image)
+	external, err := j.openExternal(ctx)
+	if err != nil {
+		return unmounted(err)
+	}
+	spec, err := j.spec(c, image, external)
 	if err != nil {
 		return &plan.StartError{Reason: plan.ConfigError, Message: err.Error()}
 	}
@@ -51,7 +56,7 @@ func (j job) start(ctx, waits context.Context) error {
 	return nil
 }
 
-func (j job) spec(c corev1.Container, image engine.Image) (engine.Spec, error) {
+func (j job) spec(c corev1.Container, image engine.Image, external volumes.Opened) (engine.Spec, error) {
 	var links recipe.Variables
 	j.Services.Read(func(s *cache.State) { links = recipe.Links(s, j.pod) })
 	env, err := recipe.Environment(j.pod, c, j.sources, links)
@@ -63,7 +68,7 @@ func (j job) spec(c corev1.Container, image engine.Image) (engine.Spec, error) {
 		return engine.Spec{}, err
 	}
 	spec.Life = j.Container.Life
-	spec.Mounts, err = j.Files.Mounts(j.pod, c, spec.Life, env)
+	spec.Mounts, err = j.Files.Mounts(j.pod, c, spec.Life, env, external)
 	return spec, err
 }
 

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -184,15 +185,17 @@ func (w *worker) readView(now time.Time) (revision int64) {
 	}
 
 	edited, supplied := pod.Generation != w.generation, !w.sources.Same(sources)
-	if edited {
+	if edited || supplied {
 		gaps := recipe.Review(pod)
-		if w.generation, w.seen.Refusal = pod.Generation, gaps.Refusal; gaps.Warning != "" && gaps.Refusal == "" && !finished(pod) {
+		w.generation, w.seen.Refusal = pod.Generation, cmp.Or(gaps.Refusal, w.sources.Refusal())
+		if edited && gaps.Warning != "" && w.seen.Refusal == "" && !finished(pod) {
 			w.publisher.tell("", corev1.EventTypeWarning, "Unsupported", gaps.Warning)
 		}
 	}
-	// What failed for want of an image or a ConfigMap is worth another try at once.
+	// What failed for want of an image, a ConfigMap or a volume is worth another try at once.
 	maps.DeleteFunc(w.seen.Failures, func(task plan.Task, failure plan.Failure) bool {
-		return task.Verb == plan.Start && (edited || supplied && (failure.Reason == plan.ConfigError || failure.Reason == plan.ErrImagePull))
+		return supplied && failure.Reason == plan.MountError ||
+			task.Verb == plan.Start && (edited || supplied && (failure.Reason == plan.ConfigError || failure.Reason == plan.ErrImagePull))
 	})
 	if edited || supplied || !maps.Equal(pod.Labels, before.Labels) || !maps.Equal(pod.Annotations, before.Annotations) {
 		w.remount = now
@@ -214,8 +217,10 @@ func (w *worker) mount(ctx context.Context, now time.Time) {
 	sources := w.sources
 	sources.Tokens = w.tokens
 	failures := w.Files.Sync(w.seen.Pod, sources)
+	w.seen.Unmounted = ""
 	for _, err := range failures {
 		if !errors.Is(err, recipe.ErrNoToken) {
+			w.seen.Unmounted = cmp.Or(w.seen.Unmounted, err.Error())
 			w.publisher.tell("", corev1.EventTypeWarning, "FailedMount", err.Error())
 		}
 	}

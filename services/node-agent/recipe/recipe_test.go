@@ -173,8 +173,8 @@ func TestNames(t *testing.T) {
 func TestReview(t *testing.T) {
 	for spec, want := range map[string]Gaps{
 		`volumes: [{name: kube-api-access-x, projected: {sources: [{serviceAccountToken: {path: token}}]}}, {name: v, emptyDir: {}}]`: {},
-		`hostNetwork: true, volumes: [{name: v, hostPath: {path: /}}]`: {
-			Refusal: `Wherry does not support hostNetwork, hostPath (volume "v"); remove that from the pod to run it`,
+		`hostNetwork: true, volumes: [{name: v, nfs: {path: /}}]`: {
+			Refusal: `Wherry does not support hostNetwork, nfs (volume "v"); remove that from the pod to run it`,
 		},
 		`containers: [{name: app, ports: [{containerPort: 1, hostPort: 1}, {containerPort: 2, hostPort: 2}]}]`: {
 			Warning: `The pod runs without what Wherry does not support: hostPort (container "app")`,
@@ -192,7 +192,7 @@ func TestEveryOtherVolumeIsRefused(t *testing.T) {
 		volume := corev1.Volume{Name: "v"}
 		reflect.ValueOf(&volume.VolumeSource).Elem().FieldByIndex(field.Index).Set(reflect.New(field.Type.Elem()))
 		refusal := Review(&corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{volume}}}).Refusal
-		if supported := slices.Contains([]string{"ConfigMap", "Secret", "EmptyDir", "Projected", "DownwardAPI"}, field.Name); supported != (refusal == "") {
+		if supported := slices.Contains([]string{"ConfigMap", "Secret", "EmptyDir", "Projected", "DownwardAPI", "HostPath", "PersistentVolumeClaim", "Ephemeral"}, field.Name); supported != (refusal == "") {
 			t.Errorf("%s: the refusal is %q", field.Name, refusal)
 		}
 	}

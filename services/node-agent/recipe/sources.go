@@ -11,12 +11,15 @@ import (
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/claims"
 )
 
 // Sources are the objects that a pod draws on, by name. One that does not exist is absent.
 type Sources struct {
 	ConfigMaps map[string]*corev1.ConfigMap
 	Secrets    map[string]*corev1.Secret
+	// External has the host paths and what the claims lead to, by the names of the pod's volumes.
+	External map[string]External
 	// Tokens come from the gateway, and not from the view.
 	Tokens map[TokenFile]string
 	// Allocatable is the node's, and stands in for the limits that a container does not set.
@@ -25,7 +28,7 @@ type Sources struct {
 
 // Gather takes a pod's sources from its node's view.
 func Gather(s *cache.State, pod *corev1.Pod) Sources {
-	sources := Sources{ConfigMaps: map[string]*corev1.ConfigMap{}, Secrets: map[string]*corev1.Secret{}}
+	sources := Sources{ConfigMaps: map[string]*corev1.ConfigMap{}, Secrets: map[string]*corev1.Secret{}, External: externals(s, pod)}
 	for _, ref := range References(pod) {
 		switch object := s.Get(ref).(type) {
 		case *corev1.ConfigMap:
@@ -40,14 +43,14 @@ func Gather(s *cache.State, pod *corev1.Pod) Sources {
 	return sources
 }
 
-// Same reports whether no ConfigMap or Secret has changed. A cache replaces what it changes.
+// Same reports whether no ConfigMap, Secret or external volume has changed. A cache replaces what it changes.
 func (s Sources) Same(other Sources) bool {
-	return maps.Equal(s.ConfigMaps, other.ConfigMaps) && maps.Equal(s.Secrets, other.Secrets)
+	return maps.Equal(s.ConfigMaps, other.ConfigMaps) && maps.Equal(s.Secrets, other.Secrets) && maps.Equal(s.External, other.External)
 }
 
-// References returns the ConfigMaps and Secrets that a pod names.
+// References returns the ConfigMaps, Secrets and claims that a pod names.
 func References(pod *corev1.Pod) []cache.Ref {
-	var refs []cache.Ref
+	refs := claims.Of(pod)
 	configMap := func(name string) { refs = append(refs, cache.ConfigMaps.Ref(pod.Namespace, name)) }
 	secret := func(name string) { refs = append(refs, cache.Secrets.Ref(pod.Namespace, name)) }
 	for _, login := range pod.Spec.ImagePullSecrets {

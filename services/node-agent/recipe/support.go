@@ -73,7 +73,7 @@ func reviewVolume(volume corev1.Volume, refused, ignored *findings) {
 	if dir := volume.EmptyDir; dir != nil {
 		refused.when(dir.Medium != "" && dir.Medium != corev1.StorageMediumMemory, "the medium %s (volume %q)", dir.Medium, volume.Name)
 		ignored.when(dir.SizeLimit != nil && !dir.SizeLimit.IsZero(), "sizeLimit (volume %q)", volume.Name)
-	} else if !written {
+	} else if !written && volume.HostPath == nil && volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil {
 		refused.when(true, "%s (volume %q)", kindOf(volume.VolumeSource), volume.Name)
 	}
 	for _, source := range projected.Sources {
@@ -83,7 +83,7 @@ func reviewVolume(volume corev1.Volume, refused, ignored *findings) {
 }
 
 // kindOf returns the name that a manifest has for a volume's source.
-func kindOf(source corev1.VolumeSource) string {
+func kindOf[S corev1.VolumeSource | corev1.PersistentVolumeSource](source S) string {
 	var fields map[string]json.RawMessage
 	if text, err := json.Marshal(source); err != nil || json.Unmarshal(text, &fields) != nil {
 		return "its source"

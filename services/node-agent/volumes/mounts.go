@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -34,10 +35,10 @@ type binding struct {
 }
 
 // Mounts prepares everything that one run of a container has mounted.
-func (s Store) Mounts(pod *corev1.Pod, c corev1.Container, life engine.Life, env recipe.Variables) ([]engine.Mount, error) {
+func (s Store) Mounts(pod *corev1.Pod, c corev1.Container, life engine.Life, env recipe.Variables, external Opened) ([]engine.Mount, error) {
 	var bindings []binding
 	for _, mount := range c.VolumeMounts {
-		b, err := s.bind(pod, mount, env)
+		b, err := s.bind(pod, mount, env, external)
 		if err != nil {
 			return nil, fmt.Errorf("failed to prepare volumeMount %q of container %q: %w", mount.Name, c.Name, err)
 		}
@@ -74,14 +75,18 @@ func (s Store) Mounts(pod *corev1.Pod, c corev1.Container, life engine.Life, env
 	return mounts, nil
 }
 
-func (s Store) bind(pod *corev1.Pod, mount corev1.VolumeMount, env recipe.Variables) (binding, error) {
+func (s Store) bind(pod *corev1.Pod, mount corev1.VolumeMount, env recipe.Variables, external Opened) (binding, error) {
 	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
 	if i < 0 {
 		return binding{}, errors.New("the pod has no such volume")
 	}
 	volume := pod.Spec.Volumes[i]
 	written := recipe.Written(volume)
-	b := binding{source: s.folder(pod, volume), target: path.Join("/", mount.MountPath), readOnly: mount.ReadOnly || written}
+	b, isExternal := external[mount.Name]
+	if !isExternal {
+		b = binding{source: s.folder(pod, volume), readOnly: written}
+	}
+	b.target, b.readOnly = path.Join("/", mount.MountPath), b.readOnly || mount.ReadOnly
 	sub := mount.SubPath
 	if mount.SubPathExpr != "" {
 		if sub = env.Expand(mount.SubPathExpr); sub == "" || strings.Contains(sub, "$(") {
@@ -114,14 +119,28 @@ func resolve(dir, sub string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("subPath %q: %w", sub, err)
 	}
-	resolved, err := filepath.EvalSymlinks(filepath.Join(dir, sub))
+	top, err := realPath(dir)
 	if err != nil {
 		return "", err
 	}
-	if inside, err := filepath.Rel(dir, resolved); err == nil && filepath.IsLocal(inside) {
+	resolved, err := realPath(dir + "/" + sub)
+	if err != nil {
+		return "", err
+	}
+	if inside, err := filepath.Rel(top, resolved); err == nil && filepath.IsLocal(inside) {
 		return inside, nil
 	}
 	return "", fmt.Errorf("subPath %q leads out of the volume", sub)
+}
+
+// realPath asks the kernel, because filepath.EvalSymlinks would take a sandbox's root for the agent's.
+func realPath(name string) (string, error) {
+	file, err := os.OpenFile(name, unix.O_PATH, 0)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return os.Readlink(fmt.Sprint("/proc/self/fd/", file.Fd()))
 }
 
 // makeMountPoint does for a mount inside a read-only volume what the engine cannot.

@@ -1,10 +1,9 @@
 // Package volumes keeps the files that the agent gives to pods, in one folder on disk and one in
-// memory for each.
+// memory for each, and makes their claims and host paths fit to be mounted.
 package volumes
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -47,13 +46,19 @@ func (s Store) Sync(pod *corev1.Pod, sources recipe.Sources) []error {
 	var failures []error
 	for _, volume := range pod.Spec.Volumes {
 		if err := s.sync(pod, volume, sources); err != nil {
-			failures = append(failures, fmt.Errorf("MountVolume.SetUp failed for volume %q : %w", volume.Name, err))
+			failures = append(failures, &MountError{volume.Name, err})
 		}
 	}
 	return failures
 }
 
 func (s Store) sync(pod *corev1.Pod, volume corev1.Volume, sources recipe.Sources) error {
+	if external, ok := sources.External[volume.Name]; ok {
+		if external.Problem != "" {
+			return errors.New(external.Problem)
+		}
+		return nil
+	}
 	dir, group := s.folder(pod, volume).Here, recipe.FSGroup(pod)
 	if err := makeVolume(dir, group); err != nil || !recipe.Written(volume) {
 		return err

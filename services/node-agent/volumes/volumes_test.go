@@ -77,7 +77,7 @@ func TestSecretsStayInMemoryAndGoWithTheirPod(t *testing.T) {
 		t.Fatal(failures)
 	}
 	c := corev1.Container{VolumeMounts: []corev1.VolumeMount{{Name: "keys", MountPath: "/keys/"}, {Name: "work", MountPath: "/keys/work"}}}
-	mounts, err := store.Mounts(pod, c, engine.Life{Name: "app"}, nil)
+	mounts, err := store.Mounts(pod, c, engine.Life{Name: "app"}, nil, nil)
 	must(t, err)
 	if mounts[0] != (engine.Mount{Source: "/memory/uid/volumes/keys", Target: "/keys", ReadOnly: true}) || mounts[1] != (engine.Mount{Source: "/disk/uid/volumes/work", Target: "/keys/work"}) {
 		t.Errorf("mounts: %+v", mounts)

@@ -30,6 +30,8 @@ type World struct {
 	Admit func(client.Write) error
 	// Check, if set, is called after each transaction of a controller.
 	Check func()
+	// KeepEvents puts Events in the state, for plans that look whether one is on record.
+	KeepEvents bool
 
 	t           *testing.T
 	controllers []reconcile.Controller

@@ -76,6 +76,9 @@ func (w *World) commit(writes []client.Write) error {
 	for _, write := range writes {
 		if event, ok := write.Object.(*corev1.Event); ok && write.Verb == wherryv1.Verb_VERB_RECORD {
 			w.events = append(w.events, event.Reason+": "+event.Message)
+			if w.KeepEvents {
+				w.store(write.Ref, event, write.Cause.Origin)
+			}
 			continue
 		}
 		w.writes = append(w.writes, write)
