@@ -55,6 +55,7 @@ func plan(s *cache.State, key cache.Ref, _ time.Time) (plan reconcile.Plan) {
 			plan.Do(ownership.RemoveFinalizer(key, object, metav1.FinalizerDeleteDependents))
 		}
 	case object.GetDeletionTimestamp() == nil:
+		warnOfMisplacedOwners(&plan, s, key, object)
 		plan.Do(collect(s, key, object)...)
 	}
 	return plan
@@ -97,7 +98,8 @@ func collect(s *cache.State, key cache.Ref, object cache.Object) []client.Write 
 }
 
 // resolve returns where the owner of an object in namespace would be. It returns false if nobody
-// can tell: the kind is not in the view, or is namespaced while the object is not.
+// can tell: the kind is not in the view, or is namespaced while the object is not. Only in the
+// first case is the resource empty.
 func resolve(s *cache.State, namespace string, owner metav1.OwnerReference) (cache.Ref, bool) {
 	for _, resource := range s.Resources {
 		if resource.Kind != owner.Kind || groupOf(resource.APIVersion) != groupOf(owner.APIVersion) {

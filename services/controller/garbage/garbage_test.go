@@ -7,9 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
 )
 
@@ -149,6 +151,28 @@ func TestOwnersAcrossScopesAndVersions(t *testing.T) {
 	f.Remove(cache.Ref{Resource: factories.Name, Name: "factory"})
 	f.Delete(refOf("widget"), metav1.DeletePropagationForeground)
 	f.expect("unresolvable <widget")
+}
+
+func TestOnlyAnOwnerInAnotherNamespaceIsWarnedOf(t *testing.T) {
+	f := newFamily(t)
+	var about []string
+	f.Admit = func(w client.Write) error {
+		if event, ok := w.Object.(*corev1.Event); ok {
+			o := event.InvolvedObject
+			about = append(about, fmt.Sprintf("%s: %s %s %s", event.Namespace, o.APIVersion, o.Kind, o.Name))
+		}
+		return nil
+	}
+	widget := f.add("widget")
+	f.add("part", widget, metav1.OwnerReference{APIVersion: "example.org/v1", Kind: "Unknown", Name: "unknown", UID: "unknown"})
+	f.add("collected", f.add("deleted"))
+	f.Remove(refOf("deleted"))
+	f.addAs(widgets, metav1.ObjectMeta{Namespace: "team", Name: "stranger", OwnerReferences: []metav1.OwnerReference{widget}})
+	f.addAs(factories, metav1.ObjectMeta{Name: "factory", OwnerReferences: []metav1.OwnerReference{widget}})
+	f.expect("factory <widget", "part <widget <unknown", "widget")
+	const warning = "OwnerRefInvalidNamespace: ownerRef [example.com/v1/Widget, namespace: %s, name: widget, uid: %s] does not exist in namespace %[1]q"
+	plantest.Expect(t, "the Events", f.Events(), fmt.Sprintf(warning, "team", widget.UID), fmt.Sprintf(warning, "", widget.UID))
+	plantest.Expect(t, "their objects", about, "team: example.com/v1 Widget stranger", "default: example.com/v1 Factory factory")
 }
 
 func TestAnOwnerOfAnUnknownKindKeepsItsDependents(t *testing.T) {

@@ -24,6 +24,7 @@ type indexer struct{ keys func(Object) []string }
 
 var (
 	byNamespace = &indexer{func(object Object) []string { return []string{object.GetNamespace()} }}
+	byUID       = &indexer{func(object Object) []string { return []string{string(object.GetUID())} }}
 	byOwner     = &indexer{func(object Object) (keys []string) {
 		for _, owner := range object.GetOwnerReferences() {
 			keys = append(keys, string(owner.UID))

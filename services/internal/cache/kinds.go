@@ -94,8 +94,11 @@ func RefOf(object Object) Ref {
 }
 
 // TypeOf returns the apiVersion and kind of an object of one of the kinds above. Objects in a
-// cache do not carry them.
+// cache do not carry them. Bare metadata has those that its maker has given it.
 func TypeOf(object Object) (apiVersion, kind string) {
+	if partial, ok := object.(*metav1.PartialObjectMetadata); ok {
+		return partial.APIVersion, partial.Kind
+	}
 	// A Go package of k8s.io/api is named for its version, and a type for its kind.
 	t := reflect.TypeOf(object).Elem()
 	group := schema.ParseGroupResource(RefOf(object).Resource).Group

@@ -137,6 +137,11 @@ func (s *State) Everything() iter.Seq[Change] {
 // Dependents returns the objects of every kind that name owner among their ownerReferences.
 func (s *State) Dependents(owner types.UID) []Ref { return s.across(byOwner, string(owner)) }
 
+// Has reports whether any namespace has an object of a resource with this UID.
+func (s *State) Has(resource string, uid types.UID) bool {
+	return len(s.lookup(resource, byUID, string(uid))) > 0
+}
+
 // Contents returns the objects of every kind in a namespace.
 func (s *State) Contents(namespace string) []Ref { return s.across(byNamespace, namespace) }
 
