@@ -6,9 +6,11 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/controller/events"
 	"wherry.dev/wherry/services/controller/ownership"
+	"wherry.dev/wherry/services/controller/pods"
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/disruption"
@@ -106,6 +108,11 @@ func (e *evictor) due(s *cache.State, pod *corev1.Pod) bool {
 			if since = latest(since, e.quiet); !e.nodeIsAtFault(since) {
 				return false
 			}
+		}
+		// A template that leads to a taint which its pods cannot stand would have them evicted and
+		// replaced in a tight loop.
+		if metav1.GetControllerOfNoCopy(pod) != nil && arrival(pod).After(since) {
+			patience = max(patience, pods.ShortestLife)
 		}
 		return limited && (patience <= 0 || e.clock.Sub(latest(since, arrival(pod))) >= patience)
 	})

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
@@ -52,6 +53,27 @@ func TestATaintEvictsEachPodWhenItsTolerationEnds(t *testing.T) {
 	expectEvicted(t, w, "0")
 	live(w, 1, "node-1", "node-2")
 	expectEvicted(t, w, "0", "100")
+}
+
+func TestAReplacementUnderTheSameTaintIsNotEvictedAtOnce(t *testing.T) {
+	w, one, _ := cluster(t)
+	replica := func(name string) {
+		pod := &corev1.Pod{ObjectMeta: plantest.Meta(name)}
+		pod.OwnerReferences = []metav1.OwnerReference{{UID: "web", Controller: new(true)}}
+		w.Run(plantest.Put(w, pod), true)
+	}
+	replica("first")
+	live(w, 1, "node-1", "node-2")
+	plantest.Edit(w, one, func(node *corev1.Node) {
+		node.Spec.Taints = []corev1.Taint{{Key: "repairs", Effect: corev1.TaintEffectNoExecute}}
+	})
+	expectEvicted(t, w, "0", "first")
+	live(w, 1, "node-1", "node-2")
+	replica("second")
+	live(w, 9, "node-1", "node-2")
+	expectEvicted(t, w, "0", "first")
+	live(w, 1, "node-1", "node-2")
+	expectEvicted(t, w, "0", "first", "second")
 }
 
 func TestThePodsOfASilentNodeAreEvicted(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"wherry.dev/wherry/services/internal/reconcile"
 )
 
-// shortestLife keeps a pod that fails as soon as it is made from being replaced in a tight loop.
-const shortestLife = 10 * time.Second
+// ShortestLife keeps a pod that fails as soon as it is made from being replaced in a tight loop.
+const ShortestLife = 10 * time.Second
 
 // Clock answers the questions whose answers change with time alone, and has the plan made again
 // when one does.
@@ -30,7 +30,7 @@ func (c Clock) Available(pod *corev1.Pod) bool {
 
 // Replaceable reports whether a pod has finished, and it is time to make way for another.
 func (c Clock) Replaceable(pod *corev1.Pod) bool {
-	return Finished(pod) && pod.DeletionTimestamp == nil && c.over(pod.CreationTimestamp.Add(shortestLife).Sub(c.Now))
+	return Finished(pod) && pod.DeletionTimestamp == nil && c.over(pod.CreationTimestamp.Add(ShortestLife).Sub(c.Now))
 }
 
 func (c Clock) over(wait time.Duration) bool {
