@@ -107,12 +107,16 @@ func plan(s *cache.State, key cache.Ref, _ time.Time) (plan reconcile.Plan) {
 	if len(legacy) > 0 && len(writes) > 0 {
 		legacy[0].Cause = writes[0].Cause
 	}
-	for _, step := range [][]client.Write{writes, legacy} {
+	publish := func(step []client.Write, failure complaint) {
 		if exists && service.DeletionTimestamp != nil || namespace.Terminating(s, key.Namespace) {
 			step = slices.DeleteFunc(step, func(w client.Write) bool { return s.Get(w.Ref) == nil })
 		}
-		plan.Do(step...)
+		if len(step) > 0 {
+			plan.Steps = append(plan.Steps, reconcile.Step{Writes: step, Refused: failure.about(service, step)})
+		}
 	}
+	publish(writes, slicesRefused)
+	publish(legacy, endpointsRefused)
 	return plan
 }
 

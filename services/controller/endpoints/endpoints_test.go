@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -13,6 +14,7 @@ import (
 
 	"wherry.dev/wherry/services/controller/pods"
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
 )
 
@@ -185,4 +187,24 @@ func TestAnEndpointHasItsNodesZone(t *testing.T) {
 	if zone := cache.EndpointSlices.All(w.State)[0].Endpoints[0].Zone; zone == nil || *zone != "east" {
 		t.Errorf("the zone is %v", zone)
 	}
+}
+
+func TestARefusalIsReportedAlikeUntilItEnds(t *testing.T) {
+	w, _ := newService(t, http)
+	w.Admit = func(write client.Write) error {
+		if write.Resource == cache.Events.Resource {
+			return nil
+		}
+		return fmt.Errorf("%q is over quota", write.Name)
+	}
+	for attempt := range 2 {
+		w.Run(addPod(w, fmt.Sprint("pod-", attempt)), true)
+		w.Settle()
+		plantest.Expect(t, "the Events", w.Events(),
+			`FailedToUpdateEndpointSlices: Error updating the EndpointSlices of Service default/web: "web-" is over quota`,
+			`FailedToUpdateEndpoint: Error updating the Endpoints of Service default/web: "web" is over quota`)
+	}
+	w.Admit = nil
+	w.Pass(time.Second)
+	expectBoth(t, w, "pod-0:8080/TCP ready=true", "pod-1:8080/TCP ready=true")
 }
