@@ -15,8 +15,13 @@ import (
 	"wherry.dev/wherry/services/scheduler/placement"
 )
 
-// batch is the most pods that one plan writes to. Their changes bring the next plan.
-const batch = 128
+const (
+	// batch is the most pods that one plan writes to. Their changes bring the next plan.
+	batch = 128
+	// retries is how many more it takes of those whose writes have been refused. They have a share of
+	// their own, or enough of them would fill every batch.
+	retries = 32
+)
 
 // everyPod is the only key. Plans therefore run one at a time, each after the cache shows the
 // bindings of the last, and no room on a node is given away twice.
@@ -94,23 +99,36 @@ func (s *scheduler) keys(_ *cache.State, c cache.Change) []cache.Ref {
 
 func (s *scheduler) plan(state *cache.State, _ cache.Ref, now time.Time) (plan reconcile.Plan) {
 	cluster := s.cluster.Fork(state)
+	var again []reconcile.Step
 	for _, pod := range slices.SortedFunc(maps.Values(s.pending), sooner) {
 		if len(plan.Steps) == batch {
 			break
 		}
+		steps := &plan.Steps
+		if wasRejected(pod.Pod) {
+			if steps = &again; len(again) == retries {
+				continue
+			}
+		}
 		step := place(cluster, pod, now)
 		// The key is every pod's, so the loop cannot know which change each write follows from.
 		cause := state.Stamp(cache.RefOf(pod.Pod))
-		for i := range step {
-			step[i].Cause = cause
-		}
 		if len(step) > 0 {
-			plan.Steps = append(plan.Steps, reconcile.Step{Writes: step, Refused: func(refusal error) []client.Write {
-				return []client.Write{failed(pod.Pod, "Binding rejected: "+refusal.Error()).Because(cause)}
+			*steps = append(*steps, reconcile.Step{Writes: because(cause, step), Refused: func(refusal error) []client.Write {
+				return because(cause, rejected(pod.Pod, refusal, now))
 			}})
 		}
 	}
+	// Only a plan's first refusal is reported, so those that have been come last.
+	plan.Steps = append(plan.Steps, again...)
 	return plan
+}
+
+func because(cause cache.Stamp, writes []client.Write) []client.Write {
+	for i := range writes {
+		writes[i].Cause = cause
+	}
+	return writes
 }
 
 // place returns the next step on a pod's way to a node, and counts the pod there.

@@ -1,15 +1,19 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
 )
 
@@ -100,6 +104,33 @@ func TestReplicasAreSpreadEvenOverUnevenNodesAndEachBindingNamesItsPod(t *testin
 	}
 	if placed["node-1"] != batch+1 || placed["node-2"] != batch+1 {
 		t.Errorf("the replicas are on %v", placed)
+	}
+}
+
+func TestPodsWhoseBindingsAreRefusedSaySoAndHoldUpNoOther(t *testing.T) {
+	w := newWorld(t, "node-1")
+	w.Admit = func(write client.Write) error {
+		if _, binds := write.Object.(*corev1.Binding); binds && write.Name != "later" {
+			return errors.New("a policy forbids it")
+		}
+		return nil
+	}
+	for i := range batch + retries + 1 {
+		plantest.Put(w, newPod(fmt.Sprint("barred-", i), 0))
+	}
+	w.Pass(time.Second)
+	later := plantest.Put(w, newPod("later", 0))
+	if w.Settle(); plantest.Current(w, later).Spec.NodeName == "" {
+		t.Fatal("the later pod has no node")
+	}
+	barred, _ := cache.Pods.Get(w.State, "default", "barred-0")
+	if c := barred.Status.Conditions; len(c) != 1 || c[0].Reason != corev1.PodReasonSchedulerError || c[0].Message != "Binding rejected: a policy forbids it" {
+		t.Errorf("the conditions are %v", c)
+	}
+	w.Admit = nil
+	w.Pass(time.Second)
+	if slices.ContainsFunc(cache.Pods.All(w.State), waiting) {
+		t.Error("a pod still waits once the policy has gone")
 	}
 }
 

@@ -51,8 +51,28 @@ func evictions(pod *corev1.Pod, preemption placement.Preemption, now time.Time) 
 // unschedulable returns the writes that say why a pod has no node, and where room is being made
 // for it, unless it says so already.
 func unschedulable(pod *corev1.Pod, nominated, why string, now time.Time) []client.Write {
+	return unscheduled(pod, corev1.PodReasonUnschedulable, nominated, why, now)
+}
+
+// rejected reports that a pod's writes were refused. The condition keeps its first message, since a
+// new one would bring another plan and defeat the back-off.
+func rejected(pod *corev1.Pod, refusal error, now time.Time) []client.Write {
+	why := "Binding rejected: " + refusal.Error()
+	if wasRejected(pod) {
+		return []client.Write{failed(pod, why)}
+	}
+	return unscheduled(pod, corev1.PodReasonSchedulerError, pod.Status.NominatedNodeName, why, now)
+}
+
+func wasRejected(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonSchedulerError
+	})
+}
+
+func unscheduled(pod *corev1.Pod, reason, nominated, why string, now time.Time) []client.Write {
 	condition := corev1.PodCondition{
-		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: why,
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: reason, Message: why,
 		ObservedGeneration: pod.Generation, LastTransitionTime: metav1.NewTime(now),
 	}
 	var others []corev1.PodCondition
