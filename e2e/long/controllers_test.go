@@ -43,7 +43,8 @@ func TestKillingAServiceInAScaleUpCreatesNoPodTwice(t *testing.T) {
 		t.Run(service, func(t *testing.T) {
 			const replicas = 100
 			u := newUser(t)
-			u.Deploy(waiting("web", 0))
+			// The quota keeps part of the scale-up back, however late the kill comes.
+			u.Deploy(waiting("web", 0), "{apiVersion: v1, kind: ResourceQuota, metadata: {name: part}, spec: {hard: {pods: 60}}}")
 			container := docker(t, "compose", "ps", "--quiet", service)
 			changes, err := u.CoreV1().Pods(u.Namespace).Watch(t.Context(), metav1.ListOptions{TimeoutSeconds: new(int64(cluster.Patience.Seconds()))})
 			u.Check(err)
@@ -64,8 +65,16 @@ func TestKillingAServiceInAScaleUpCreatesNoPodTwice(t *testing.T) {
 			}
 			_, err = u.AppsV1().Deployments(u.Namespace).Patch(t.Context(), "web", types.MergePatchType, []byte(`{"spec": {"replicas": 100}}`), metav1.PatchOptions{})
 			u.Check(err)
-			follow(func() bool { return len(created) > 0 })
+			follow(func() bool { return len(bound) > 0 || service == "controller" && len(created) > 0 })
 			docker(t, "kill", container)
+			defer docker(t, "start", container)
+			u.Kubectl("delete", "quota", "part")
+			if service == "scheduler" {
+				follow(func() bool { return len(created) == replicas })
+			}
+			if placed := slices.DeleteFunc(u.Pods("web"), func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" }); len(placed) > 60 {
+				t.Fatalf("%d pods have a node while the %s is dead, so the kill left it no work", len(placed), service)
+			}
 			docker(t, "start", container)
 			follow(func() bool { return len(bound) == replicas })
 
