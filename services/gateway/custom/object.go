@@ -71,7 +71,7 @@ func (o *Object) UnmarshalJSON(data []byte) error {
 	}
 	*o = Object{header.TypeMeta, header.ObjectMeta, bare(content), repeated}
 	for _, stray := range unknown {
-		if at, ok := stray.(strictjson.FieldError); ok && strings.HasPrefix(at.FieldPath(), "metadata.") {
+		if at, ok := errors.AsType[strictjson.FieldError](stray); ok && strings.HasPrefix(at.FieldPath(), "metadata.") {
 			o.strays = append(o.strays, stray)
 		}
 	}

@@ -34,18 +34,18 @@ func (v *servedVersion) Prune(object kinds.Object) (unknown []error, err error) 
 	}
 	unknown, o.strays = o.strays, nil
 	for _, path := range append(paths, embedded...) {
-		unknown = append(unknown, unknownField(path))
+		unknown = append(unknown, unknownFieldError(path))
 	}
 	return unknown, nil
 }
 
-// unknownField reads as the JSON decoder's own complaint does.
-type unknownField string
+// unknownFieldError reads as the JSON decoder's own complaint does.
+type unknownFieldError string
 
-func (f unknownField) Error() string { return fmt.Sprintf("unknown field %q", string(f)) }
+func (f unknownFieldError) Error() string { return fmt.Sprintf("unknown field %q", string(f)) }
 
 // FieldPath returns where the field is.
-func (f unknownField) FieldPath() string { return string(f) }
+func (f unknownFieldError) FieldPath() string { return string(f) }
 
 func (v *servedVersion) prepare(object, old kinds.Object, subresource string) {
 	o, was := own(object), own(old)

@@ -157,14 +157,14 @@ func (s *schemas) addFields(definition *spec.Schema, t reflect.Type, merging *sm
 }
 
 func nameOf(t reflect.Type) string {
-	if model, ok := reflect.New(t).Interface().(named); ok {
+	if model, ok := reflect.TypeAssert[named](reflect.New(t)); ok {
 		return model.OpenAPIModelName()
 	}
 	return ""
 }
 
 func docsOf(t reflect.Type) map[string]string {
-	if model, ok := reflect.New(t).Interface().(documented); ok {
+	if model, ok := reflect.TypeAssert[documented](reflect.New(t)); ok {
 		return model.SwaggerDoc()
 	}
 	return nil

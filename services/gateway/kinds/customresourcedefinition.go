@@ -84,7 +84,7 @@ func defaultDefinition(d *definition) {
 }
 
 func prepareDefinition(d, old *definition) {
-	d.Status = *ptr.To(ptr.Deref(old, definition{})).Status.DeepCopy()
+	d.Status = *new(ptr.Deref(old, definition{})).Status.DeepCopy()
 	if stored, err := apihelpers.GetCRDStorageVersion(d); err == nil && !slices.Contains(d.Status.StoredVersions, stored) {
 		d.Status.StoredVersions = append(d.Status.StoredVersions, stored)
 	}

@@ -24,13 +24,13 @@ const (
 	maxRepeated = 100
 )
 
-// Fault is something wrong at a line of a file.
-type Fault struct {
+// LineError is something wrong at a line of a file.
+type LineError struct {
 	Line    int
 	Message string
 }
 
-func (f *Fault) Error() string { return fmt.Sprintf("line %d: %s", f.Line, f.Message) }
+func (f *LineError) Error() string { return fmt.Sprintf("line %d: %s", f.Line, f.Message) }
 
 // ToJSON converts a body that is one YAML or JSON document. It also returns the repeated keys.
 func ToJSON(body []byte) (data []byte, repeated []error, err error) {
@@ -43,7 +43,7 @@ func ToJSON(body []byte) (data []byte, repeated []error, err error) {
 		return nil, nil, errors.New("the body is empty")
 	}
 	if len(chunks) > 1 {
-		return nil, nil, &Fault{chunks[1].line, "a second document starts here, and this path takes one; POST /apply takes any number"}
+		return nil, nil, &LineError{chunks[1].line, "a second document starts here, and this path takes one; POST /apply takes any number"}
 	}
 	if data, repeated, err = chunks[0].toJSON(new(int)); err != nil {
 		return nil, nil, fmt.Errorf("document 1, %w", err)
@@ -67,7 +67,7 @@ func (c chunk) toJSON(growth *int) (data []byte, repeated []error, err error) {
 		return nil, nil, err
 	}
 	if *growth += s.growth; *growth > maxFileGrowth {
-		return nil, nil, &Fault{c.line, fmt.Sprintf("the aliases make the file grow by more than %d MiB", maxFileGrowth>>20)}
+		return nil, nil, &LineError{c.line, fmt.Sprintf("the aliases make the file grow by more than %d MiB", maxFileGrowth>>20)}
 	}
 	if data, err = yaml.YAMLToJSON(c.text); err != nil {
 		return nil, nil, c.explain(err)
@@ -98,7 +98,7 @@ func (c chunk) checkJSONDepth() error {
 }
 
 func tooDeep(line int) error {
-	return &Fault{line, fmt.Sprintf("the document nests more than %d levels deep", MaxDepth)}
+	return &LineError{line, fmt.Sprintf("the document nests more than %d levels deep", MaxDepth)}
 }
 
 // survey walks a document as if its aliases were written out, and stops at the limits.
@@ -120,7 +120,7 @@ func (s *survey) walk(node *yamlv3.Node, depth int) error {
 		s.growth += len(node.Value) + nodeBytes
 	}
 	if s.growth > maxAliasGrowth {
-		return &Fault{line, fmt.Sprintf("the aliases make the document grow by more than %d MiB", maxAliasGrowth>>20)}
+		return &LineError{line, fmt.Sprintf("the aliases make the document grow by more than %d MiB", maxAliasGrowth>>20)}
 	}
 	if node.Kind == yamlv3.AliasNode {
 		s.aliased++
@@ -147,10 +147,10 @@ func (s *survey) checkKeys(mapping *yamlv3.Node) error {
 		line := s.firstLine + key.Line - 1
 		// {{ .Values.name }} is, to YAML, a mapping whose key is a mapping.
 		if key.Kind == yamlv3.MappingNode {
-			return &Fault{line, templateAdvice}
+			return &LineError{line, templateAdvice}
 		}
 		if seen[key.Value] && key.Value != "<<" && len(s.repeated) < maxRepeated {
-			s.repeated = append(s.repeated, &Fault{line, fmt.Sprintf("key %q already set in map", key.Value)})
+			s.repeated = append(s.repeated, &LineError{line, fmt.Sprintf("key %q already set in map", key.Value)})
 		}
 		seen[key.Value] = true
 	}
@@ -161,7 +161,7 @@ const templateAdvice = "this is a template that has not been rendered; render it
 
 var yamlError = regexp.MustCompile(`(?s)^(?:.*?yaml: )?(?:line (\d+): )?(.*)$`)
 
-// explain turns a parser's complaint into a Fault, with the likely cause where the text shows it.
+// explain turns a parser's complaint into a LineError, with the likely cause where the text shows it.
 func (c chunk) explain(err error) error {
 	parts := yamlError.FindStringSubmatch(err.Error())
 	named, _ := strconv.Atoi(parts[1])
@@ -175,10 +175,10 @@ func (c chunk) explain(err error) error {
 		switch indent := line[:len(line)-len(content)]; {
 		case number < named || len(bytes.TrimSpace(content)) == 0 || content[0] == '#':
 		case number <= named+1 && bytes.ContainsRune(indent, '\t') && !looksLikeJSON(c.text):
-			return &Fault{c.line + number - 1, "the line is indented with a tab; YAML allows only spaces"}
+			return &LineError{c.line + number - 1, "the line is indented with a tab; YAML allows only spaces"}
 		case bytes.HasPrefix(content, []byte("{{")), number <= named+1 && bytes.Contains(content, []byte(": {{")):
-			return &Fault{c.line + number - 1, templateAdvice}
+			return &LineError{c.line + number - 1, templateAdvice}
 		}
 	}
-	return &Fault{c.line + named - 1, strings.TrimSpace(parts[2])}
+	return &LineError{c.line + named - 1, strings.TrimSpace(parts[2])}
 }

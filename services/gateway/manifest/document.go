@@ -82,7 +82,7 @@ func (r *reader) read(d Document) error {
 	var value any
 	repeatedInJSON, err := strictjson.UnmarshalStrict(data, &value)
 	if err != nil {
-		return &Fault{d.Line(""), err.Error()}
+		return &LineError{d.Line(""), err.Error()}
 	}
 	first := len(r.documents)
 	if err = r.expand(d, value); len(r.documents) > first {
@@ -115,7 +115,7 @@ func (r *reader) expand(d Document, value any) error {
 		}
 		return nil
 	}
-	return &Fault{d.Line(""), "this is not an object with an apiVersion and a kind; with curl, send a file with --data-binary @FILE"}
+	return &LineError{d.Line(""), "this is not an object with an apiVersion and a kind; with curl, send a file with --data-binary @FILE"}
 }
 
 // parse returns nil for text that is not YAML.
@@ -168,7 +168,7 @@ func child(node *yamlv3.Node, step string) (name, value *yamlv3.Node) {
 // Locate adds the line to a JSON syntax error in data, and returns any other error as it is.
 func Locate(data []byte, err error) error {
 	if isSyntax, offset := strictjson.SyntaxErrorOffset(err); isSyntax {
-		return &Fault{1 + strings.Count(string(data[:min(offset, int64(len(data)))]), "\n"), err.Error()}
+		return &LineError{1 + strings.Count(string(data[:min(offset, int64(len(data)))]), "\n"), err.Error()}
 	}
 	return err
 }

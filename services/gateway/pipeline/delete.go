@@ -161,7 +161,7 @@ func markForDeletion(kind *kinds.Kind, object kinds.Object, asked *int64, now ti
 			object.SetGeneration(generation + 1)
 		}
 	}
-	object.SetDeletionTimestamp(ptr.To(metav1.Unix(now.Unix()+min(grace, longestGrace), 0)))
+	object.SetDeletionTimestamp(new(metav1.Unix(now.Unix()+min(grace, longestGrace), 0)))
 	object.SetDeletionGracePeriodSeconds(&grace)
 }
 

@@ -177,8 +177,8 @@ func TestRetention(t *testing.T) {
 	t.Parallel()
 	s := open(t, testbed.Database(t))
 	keep := store.Retention{Age: 24 * time.Hour, Bytes: 1 << 30, BriefAge: time.Minute}
-	logAfter := func(hours time.Duration) (bodies string, head store.Head) {
-		testbed.Must(t, s.Trim(t.Context(), keep, time.Now().Add(hours*time.Hour)))
+	logAfter := func(hours int) (bodies string, head store.Head) {
+		testbed.Must(t, s.Trim(t.Context(), keep, time.Now().Add(time.Duration(hours)*time.Hour)))
 		page, err := s.Changes(t.Context(), "/r/", 0, 100)
 		testbed.Must(t, err)
 		for _, change := range page.Changes {
