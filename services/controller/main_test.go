@@ -99,6 +99,11 @@ func TestKindsThatComeAsMetadataAreCollectedAndEmptied(t *testing.T) {
 		t.Errorf("the orphan is %v", orphan)
 	}
 	g.Get(secrets + "/of-a-stranger").Want(200)
+	g.Post("/api/v1/namespaces/default/secrets", "{metadata: {name: misplaced, ownerReferences: ["+add("three", "")+"]}}").Want(201)
+	eventually(t, "an owner in another namespace is warned of", func() bool {
+		return len(list(g, "/api/v1/namespaces/default/events?fieldSelector=reason=OwnerRefInvalidNamespace,involvedObject.kind=Secret")) == 1
+	})
+	awaitGone(t, g, "/api/v1/namespaces/default/secrets/misplaced")
 
 	g.Do(http.MethodDelete, "/api/v1/namespaces/team", "").Want(200)
 	awaitGone(t, g, "/api/v1/namespaces/team")
