@@ -43,6 +43,9 @@ x-docker-socket: &docker-socket
   target: /var/run/docker.sock
   bind: {create_host_path: false}
 
+# The agent reads what containers use from here.
+x-cgroups: &cgroups /sys/fs/cgroup:/host/cgroup:ro
+
 # A holder owns its node's network namespace. Recreating it restarts the node's pods, so nothing in its
 # definition depends on the version of the services. When it is stopped it takes the pods down.
 x-holder: &holder
@@ -57,6 +60,7 @@ x-agent: &agent
   <<: *service
   command: [node-agent]
   pid: host
+  cgroup: host
   cap_add: [NET_ADMIN, SYS_ADMIN, SYS_PTRACE]
 
 x-agent-environment: &agent-environment
@@ -193,6 +197,7 @@ services:
     environment: {<<: *agent-environment, WHERRY_NODE: node-1, WHERRY_HOST_PORTS: "on"}
     volumes:
       - *docker-socket
+      - *cgroups
       - node-1-agent-credentials:/run/wherry
       - node-1-pods:/var/lib/wherry
       - node-1-memory:/var/lib/wherry-memory
@@ -222,6 +227,7 @@ services:
     environment: {<<: *agent-environment, WHERRY_NODE: node-2}
     volumes:
       - *docker-socket
+      - *cgroups
       - node-2-agent-credentials:/run/wherry
       - node-2-pods:/var/lib/wherry
       - node-2-memory:/var/lib/wherry-memory

@@ -26,6 +26,9 @@ var errUsage = errors.New(`usage:
   specimen write FILE TEXT         put TEXT in FILE
   specimen emit BYTES CODE         print BYTES bytes and exit with CODE
   specimen exit CODE MESSAGE       print MESSAGE to standard error and exit with CODE
+  specimen fill FILE MEBIBYTES     put that much in FILE
+  specimen burn SECONDS            use a core for that long, or until a pipe on standard input ends
+  specimen adapt                   serve external metrics
   specimen hog MEBIBYTES           use that much memory`)
 
 // exitCodeError ends the program with a code of the test's choosing.
@@ -83,6 +86,12 @@ func run(args []string) error {
 	case verb == "exit" && len(args) == 2:
 		fmt.Fprintln(os.Stderr, args[1])
 		return exitCodeError(number(args[0]))
+	case verb == "fill" && len(args) == 2:
+		return os.WriteFile(args[0], make([]byte, number(args[1])<<20), 0o644)
+	case verb == "burn" && len(args) == 1:
+		return burn(number(args[0]))
+	case verb == "adapt":
+		return adapt()
 	case verb == "hog" && len(args) == 1:
 		fmt.Println(len(strings.Repeat("x", number(args[0])<<20)))
 		return nil

@@ -7,6 +7,7 @@ import (
 	"context"
 	"path/filepath"
 
+	"wherry.dev/wherry/services/controller/autoscaler"
 	"wherry.dev/wherry/services/controller/cronjob"
 	"wherry.dev/wherry/services/controller/daemonset"
 	"wherry.dev/wherry/services/controller/deployment"
@@ -20,6 +21,7 @@ import (
 	"wherry.dev/wherry/services/controller/node"
 	"wherry.dev/wherry/services/controller/protection"
 	"wherry.dev/wherry/services/controller/quota"
+	"wherry.dev/wherry/services/controller/readings"
 	"wherry.dev/wherry/services/controller/replicaset"
 	"wherry.dev/wherry/services/controller/roles"
 	"wherry.dev/wherry/services/controller/statefulset"
@@ -36,7 +38,9 @@ func main() {
 		if err != nil {
 			return err
 		}
-		return reconcile.Service{View: feed.ControllerView, Lease: reconcile.ControllerLease, Controllers: controllers(string(rootCA))}.Serve(ctx)
+		api := readings.NewClient(service.Setting("WHERRY_GATEWAY_URL", "https://gateway:6443"), service.Credentials())
+		all := append(controllers(string(rootCA)), autoscaler.Controller(api.Read))
+		return reconcile.Service{View: feed.ControllerView, Lease: reconcile.ControllerLease, Controllers: all}.Serve(ctx)
 	})
 }
 

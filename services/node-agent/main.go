@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"os"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,7 @@ import (
 	"wherry.dev/wherry/services/node-agent/docker"
 	"wherry.dev/wherry/services/node-agent/errands"
 	"wherry.dev/wherry/services/node-agent/forward"
+	"wherry.dev/wherry/services/node-agent/meter"
 	"wherry.dev/wherry/services/node-agent/node"
 	"wherry.dev/wherry/services/node-agent/pods"
 	"wherry.dev/wherry/services/node-agent/volumes"
@@ -117,7 +119,7 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 	group.Go(func() error { return manager.Run(ctx) })
 	group.Go(func() error { return keeper.Run(ctx) })
 	group.Go(func() error { return holder.run(ctx) })
-	always(calls.Answerer{Gateway: gateway.Streams(), Driver: driver, View: &view.Cache}.Run)
+	always(calls.Answerer{Gateway: gateway.Streams(), Driver: driver, View: &view.Cache, Meter: &meter.Meter{Engine: driver, Root: os.DirFS("/")}}.Run)
 	always(errands.Runner{Node: s.Node, Driver: driver, Gateway: gateway, View: &view.Cache}.Run)
 	always(reporter{gateway, view, manager, awaited}.run)
 	always(func(ctx context.Context) { gateway.Follow(ctx, feed.NodeViewPrefix+s.Node, view) })

@@ -17,6 +17,21 @@ rules:
   - level: None
     userGroups: [system:nodes, system:proxies]
     nonResourceURLs: *feed
+  # So would the autoscalers' readings, and the agents' answers to requests that have events of their own.
+  - level: None
+    users: [system:kube-controller-manager]
+    verbs: [get, list]
+    resources:
+      - {group: metrics.k8s.io}
+      - {group: custom.metrics.k8s.io}
+      - {group: external.metrics.k8s.io}
+      - {group: "*", resources: ["*/scale"]}
+  - level: None
+    users: [system:kube-controller-manager]
+    nonResourceURLs: [/apis/metrics.k8s.io, /apis/custom.metrics.k8s.io, /apis/external.metrics.k8s.io]
+  - level: None
+    userGroups: [system:nodes]
+    nonResourceURLs: [/wherry.v1.StreamService/Carry]
   - level: None
     nonResourceURLs: [/healthz*, /livez*, /readyz*]
   - level: Metadata

@@ -33,7 +33,6 @@ const (
 
 // gaps is all that has no effect. docs/compatibility.md has the same table, and a test compares them.
 var gaps = slices.Concat(
-	wholeKinds("No workload is scaled by it.", "HorizontalPodAutoscaler"),
 	wholeKinds("A pod that names it is not started.", "RuntimeClass"),
 	wholeKinds("It is not enforced.", "NetworkPolicy"),
 	wholeKinds("No requests are routed by it; use a Service of the type LoadBalancer.", "Ingress", "IngressClass"),

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,7 +34,7 @@ type call struct {
 }
 
 func (a *API) resolve(w http.ResponseWriter, r *http.Request, user auth.User, where auth.Place) (*call, error) {
-	kind := a.Kinds.ByPath(where.GroupVersionResource)
+	kind := a.kindAt(where.GroupVersionResource)
 	target := pipeline.Target{Kind: kind, Namespace: where.Namespace, Name: where.Name, Subresource: where.Subresource}
 	switch {
 	case kind == nil, !target.Served(), len(where.Beyond) > 0 && where.Subresource != "proxy":
@@ -85,6 +86,8 @@ func (c *call) verb() func() error {
 	switch {
 	case t.Kind == kinds.ComponentStatus:
 		verbs = map[string]func() error{http.MethodGet: c.components}
+	case slices.Contains(kinds.Metrics, t.Kind):
+		verbs = map[string]func() error{http.MethodGet: c.measure}
 	case t.Kind.Transient != nil && (t.Name != "" || t.Kind.Namespaced && t.Namespace == ""):
 	case t.Kind == kinds.Binding:
 		verbs = map[string]func() error{http.MethodPost: c.bind}

@@ -3,6 +3,7 @@ package rest
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"sync"
 
 	"wherry.dev/wherry/services/gateway/aggregation"
@@ -72,7 +73,8 @@ func (a *API) catalog() *discovery.Catalog {
 	}
 	if a.catalogued == nil {
 		a.kindsChanged, a.extensionsChanged = a.Kinds.Changed(), a.Aggregator.Changed()
-		a.catalogued = discovery.New(a.Kinds.All(), a.Aggregator.Extensions()...)
+		extensions := a.Aggregator.Extensions()
+		a.catalogued = discovery.New(slices.Concat(a.Kinds.All(), ownMetrics(extensions)), extensions...)
 	}
 	return a.catalogued
 }

@@ -49,6 +49,7 @@ func userRoles() (all []fixture) {
 		allow(read, "autoscaling", "horizontalpodautoscalers/status"),
 		allow(read, "batch", "cronjobs/status jobs/status"),
 		allow(read, "discovery.k8s.io", "endpointslices"),
+		allow(read, "metrics.k8s.io", "nodes pods"),
 		allow(read, "networking.k8s.io", "ingresses/status"),
 		allow(read, "policy", "poddisruptionbudgets/status"),
 		allow(read, "resource.k8s.io", "resourceclaims/status"))

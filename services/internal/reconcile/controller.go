@@ -3,6 +3,7 @@
 package reconcile
 
 import (
+	"context"
 	"time"
 
 	"wherry.dev/wherry/services/internal/cache"
@@ -30,6 +31,9 @@ type Plan struct {
 	Steps []Step
 	// Again, if not 0, is how soon to plan again even if nothing changes.
 	Again time.Duration
+	// Fetch, if set, finds out something that is not in the state, such as a pod's load, and leaves it
+	// for the next plan. It runs once the steps are done, holds up no worker, and then wakes the key.
+	Fetch func(context.Context)
 }
 
 // Step is one transaction. The key is planned again, with back-off, if it is refused.

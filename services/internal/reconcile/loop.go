@@ -102,7 +102,20 @@ func (l *loop) reconcile(ctx context.Context, key cache.Ref) error {
 	if plan.Again > 0 {
 		l.queue.AddAfter(key, plan.Again)
 	}
+	if plan.Fetch != nil {
+		go l.fetch(ctx, key, plan.Fetch)
+	}
 	return nil
+}
+
+func (l *loop) fetch(ctx context.Context, key cache.Ref, fetch func(context.Context)) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			slog.Error("a fetch failed", "controller", l.Name, "key", key, "panic", reason, "stack", string(debug.Stack()))
+		}
+	}()
+	fetch(ctx)
+	l.queue.Add(key)
 }
 
 func (l *loop) plan(key cache.Ref) (plan Plan, cause cache.Stamp, err error) {

@@ -1,4 +1,4 @@
-// Package calls answers users' requests for logs, sessions and connections to pods, over a
+// Package calls answers users' requests for logs, sessions, figures and connections to pods, over a
 // connection that the agent opens to the gateway.
 package calls
 
@@ -21,6 +21,7 @@ import (
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/docker"
 	"wherry.dev/wherry/services/node-agent/engine"
+	"wherry.dev/wherry/services/node-agent/meter"
 )
 
 const reconnectPause = 200 * time.Millisecond
@@ -32,6 +33,7 @@ type Answerer struct {
 	Gateway wherryv1.StreamServiceClient
 	Driver  *docker.Driver
 	View    *cache.Cache
+	Meter   *meter.Meter
 }
 
 // Run returns when ctx ends.
@@ -84,6 +86,9 @@ func (a Answerer) answer(ctx context.Context, call *wherryv1.ListenResponse) {
 func (a Answerer) serve(ctx context.Context, l line, call *wherryv1.ListenResponse) (exitCode int, err error) {
 	if call.GetDial() != nil {
 		return 0, a.relay(ctx, l, call)
+	}
+	if asked := call.GetMeasure(); asked != nil {
+		return 0, a.measure(ctx, l, asked)
 	}
 	c, err := a.container(ctx, call)
 	switch {
@@ -142,6 +147,14 @@ func (a Answerer) logs(ctx context.Context, l line, c engine.Container, asked *w
 		return err
 	}
 	return a.Driver.Logs(ctx, c, options, l.stdout(true))
+}
+
+func (a Answerer) measure(ctx context.Context, l line, asked *wherryv1.Measure) error {
+	usage, err := a.Meter.Measure(ctx, asked)
+	if err != nil {
+		return err
+	}
+	return l.stream.Send(&wherryv1.CarryRequest{Frame: &wherryv1.CarryRequest_Usage{Usage: usage}})
 }
 
 func (a Answerer) exec(ctx context.Context, l line, c engine.Container, asked *wherryv1.Exec) (int, error) {

@@ -78,6 +78,12 @@ type Container struct {
 	TTY                   bool
 }
 
+// Occupant is a running container of a pod, by its name in that pod.
+type Occupant struct {
+	ID, Name string
+	Pod      types.UID
+}
+
 // Image is an image that the engine has.
 type Image struct {
 	ID string

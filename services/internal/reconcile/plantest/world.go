@@ -4,6 +4,7 @@ package plantest
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -48,10 +49,11 @@ type job struct {
 	key        cache.Ref
 }
 
-// flight is a plan whose steps have not all been committed.
+// flight is a plan whose steps have not all been committed, or whose fetch has not been made.
 type flight struct {
 	job
 	steps []reconcile.Step
+	fetch func(context.Context)
 }
 
 // New returns a world without objects.
@@ -84,7 +86,7 @@ func (w *World) Move() bool {
 	} else {
 		w.plan(free[i-len(w.flying)])
 	}
-	w.flying = slices.DeleteFunc(w.flying, func(f *flight) bool { return len(f.steps) == 0 })
+	w.flying = slices.DeleteFunc(w.flying, func(f *flight) bool { return len(f.steps) == 0 && f.fetch == nil })
 	return true
 }
 
@@ -101,10 +103,16 @@ func (w *World) plan(j job) {
 	if plan.Again > 0 {
 		w.timers[j] = w.Now.Add(plan.Again)
 	}
-	w.flying = append(w.flying, &flight{j, plan.Steps})
+	w.flying = append(w.flying, &flight{j, plan.Steps, plan.Fetch})
 }
 
 func (w *World) land(f *flight) {
+	if len(f.steps) == 0 {
+		f.fetch(w.t.Context())
+		f.fetch = nil
+		w.queue(f.job)
+		return
+	}
 	i := w.pick(len(f.steps))
 	step := f.steps[i]
 	f.steps = slices.Delete(f.steps, i, i+1)

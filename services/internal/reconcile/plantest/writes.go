@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -105,6 +106,7 @@ func (w *World) result(write client.Write, old cache.Object) (cache.Object, erro
 	next := w.clone(old)
 	uid, version := old.GetUID(), old.GetResourceVersion()
 	binding, _ := write.Object.(*corev1.Binding)
+	scale, _ := write.Object.(*autoscalingv1.Scale)
 	switch pod, _ := next.(*corev1.Pod); {
 	case write.Options != nil:
 		wanted := ptr.Deref(write.Options.Preconditions, metav1.Preconditions{})
@@ -122,6 +124,9 @@ func (w *World) result(write client.Write, old cache.Object) (cache.Object, erro
 		}
 	case binding != nil:
 		uid, pod.Spec.NodeName = binding.UID, binding.Target.Name
+	case scale != nil:
+		uid, version = scale.UID, scale.ResourceVersion
+		part(next, "Spec").FieldByName("Replicas").Set(reflect.ValueOf(&scale.Spec.Replicas))
 	default:
 		next, version = w.clone(write.Object), write.Object.GetResourceVersion()
 		kept := "Status"
