@@ -168,6 +168,9 @@ services:
   controller:
     <<: *control-plane
     command: [controller]
+    environment:
+      <<: *logs
+      WHERRY_EVENT_AGE:
     depends_on: &after-gateway
       <<: *after-init
       gateway: {condition: service_started}

@@ -51,3 +51,28 @@ func TestAPodWaitsForAHostPortOnTheNodeOfItsAffinity(t *testing.T) {
 		t.Errorf("the pod is on %s", node)
 	}
 }
+
+func TestImagesPreferencesAndZonesChooseBetweenNodesThatFit(t *testing.T) {
+	u := newUser(t)
+	expectOn := func(node string, pod cluster.Pod) {
+		u.Run(pod)
+		u.Expect(u.Pod(pod.Name).Spec.NodeName, node)
+	}
+	// Both nodes have one engine's images, so the difference is the test's own.
+	defer mergePatch(u, "node/node-2 --subresource=status", `{"status": {"images": null}}`)
+	mergePatch(u, "node/node-2 --subresource=status", fmt.Sprintf(`{"status": {"images": [{"names": [%q], "sizeBytes": 1000000000}]}}`, cluster.Image))
+	expectOn("node-2", cluster.Pod{Name: "first"})
+	expectOn("node-2", cluster.Pod{Name: "second"})
+	expectOn("node-1", cluster.Pod{Name: "choosy", Spec: "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: " +
+		"[{weight: 1, preference: {matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node-1]}]}}]}}"})
+
+	defer u.Try("label", "nodes", "--all", "topology.kubernetes.io/zone-")
+	for _, node := range cluster.Nodes {
+		u.Kubectl("label", "node", node, "topology.kubernetes.io/zone=of-"+node)
+	}
+	defer u.Try("delete", "persistentvolume", u.Namespace, "--wait=false")
+	u.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NAMESPACE, labels: {topology.kubernetes.io/zone: of-node-1}},
+  spec: {storageClassName: $NAMESPACE, capacity: {storage: 1Mi}, accessModes: [ReadWriteOnce], hostPath: {path: /tmp, type: Directory}}}`,
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: $NAMESPACE, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}`)
+	expectOn("node-1", cluster.Pod{Name: "zoned", Spec: "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"})
+}

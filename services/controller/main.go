@@ -5,7 +5,9 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
+	"time"
 
 	"wherry.dev/wherry/services/controller/autoscaler"
 	"wherry.dev/wherry/services/controller/cronjob"
@@ -38,8 +40,13 @@ func main() {
 		if err != nil {
 			return err
 		}
+		written := service.Setting("WHERRY_EVENT_AGE", "1h")
+		eventAge, err := time.ParseDuration(written)
+		if err != nil || eventAge < time.Second {
+			return fmt.Errorf("WHERRY_EVENT_AGE must be a duration of at least 1s, such as 1h, not %q", written)
+		}
 		api := readings.NewClient(service.Setting("WHERRY_GATEWAY_URL", "https://gateway:6443"), service.Credentials())
-		all := append(controllers(string(rootCA)), autoscaler.Controller(api.Read))
+		all := append(controllers(string(rootCA)), autoscaler.Controller(api.Read), events.Expiry(eventAge))
 		return reconcile.Service{View: feed.ControllerView, Lease: reconcile.ControllerLease, Controllers: all}.Serve(ctx)
 	})
 }
@@ -66,7 +73,6 @@ func controllers(rootCA string) []reconcile.Controller {
 		volume.Ephemeral,
 		protection.Controller,
 		quota.Controller,
-		events.Expiry,
 		namespace.Removal,
 		namespace.DefaultAccount,
 		namespace.RootCA(rootCA),

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAnEventIsKeptForAnHourAfterItLastHappened(t *testing.T) {
-	w := plantest.New(t, Expiry)
+	w := plantest.New(t, Expiry(time.Hour))
 	event := plantest.Put(w, &corev1.Event{ObjectMeta: plantest.Meta("web.1")})
 	w.Pass(30 * time.Minute)
 	plantest.Edit(w, event, func(event *corev1.Event) { event.LastTimestamp = metav1.NewTime(w.Now) })
