@@ -18,7 +18,7 @@ import (
 
 const (
 	source   events.Source = "horizontal-pod-autoscaler"
-	rescaled               = "SucceededRescale"
+	rescaled string        = "SucceededRescale"
 )
 
 type (
