@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 		fmt.Println("Skipped: `make differential` starts the servers that this suite needs.")
 		return
 	}
-	for _, prepare := range []func() error{connect, dropDefaultClass, readListed, discover} {
+	for _, prepare := range []func() error{connect, evenOutClasses, readListed, discover} {
 		if err := prepare(); err != nil {
 			fmt.Println(err)
 			os.Exit(1)
@@ -41,13 +41,24 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// dropDefaultClass makes Wherry like the peer, which has no default StorageClass to give to claims.
-func dropDefaultClass() error {
-	a, err := wherry.send(patch("/apis/storage.k8s.io/v1/storageclasses/standard", mergePatch, `{"metadata":{"annotations":null}}`))
-	if err == nil && !a.ok() {
-		err = fmt.Errorf("Wherry answered %d to a patch of its StorageClass", a.code)
+// evenOutClasses gives both sides Wherry's StorageClass, since even a list that leaves it out pages
+// past it. It is the default on neither, because the peer has none.
+func evenOutClasses() error {
+	const path = "/apis/storage.k8s.io/v1/storageclasses/standard"
+	requests := both[request]{
+		peer:   patch(path+"?fieldManager=differential", applyPatch, `{"apiVersion":"storage.k8s.io/v1","kind":"StorageClass","metadata":{"name":"standard"},"provisioner":"docker.wherry.dev"}`),
+		wherry: patch(path, mergePatch, `{"metadata":{"annotations":null}}`),
 	}
-	return err
+	for s, r := range requests {
+		a, err := side(s).send(r)
+		if err != nil {
+			return err
+		}
+		if !a.ok() {
+			return fmt.Errorf("the %s side answered %d to %s", side(s), a.code, r)
+		}
+	}
+	return nil
 }
 
 func chosen(kind string) bool {
