@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -48,10 +49,11 @@ func outline(a answer, verbatim bool) object {
 
 // What a server draws at random, or reads from its clock.
 var (
-	random  = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|kube-api-access-\w{5}|generated-\w{5}`)
-	address = regexp.MustCompile(`^10\.96\.\d+\.\d+$`)
-	recent  = regexp.MustCompile(`^\d+s( ago)?$`)
-	began   = time.Now().Add(-time.Minute)
+	random   = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|kube-api-access-\w{5}|generated-\w{5}`)
+	address  = regexp.MustCompile(`^10\.96\.\d+\.\d+$`)
+	portPair = regexp.MustCompile(`:(\d{5})/`)
+	recent   = regexp.MustCompile(`^\d+s( ago)?$`)
+	began    = time.Now().Add(-time.Minute)
 )
 
 // The samples ask for this address and these node ports. A server allots any other.
@@ -75,6 +77,9 @@ func masked(place string, value any) any {
 		switch {
 		case err == nil && when.After(began), strings.Contains(place, ".cells[") && recent.MatchString(v):
 			return "<now>"
+		case strings.Contains(place, ".cells[") && portPair.MatchString(v):
+			number, _ := strconv.ParseFloat(portPair.FindStringSubmatch(v)[1], 64)
+			return portPair.ReplaceAllString(v, fmt.Sprint(":", masked("nodePort", number), "/"))
 		case address.MatchString(v) && v != askedAddress:
 			return "<allotted>"
 		case v != "" && (place == ".body.metadata.continue" || place == ".body.status.token"), place == ".body.spec.token" && strings.HasPrefix(v, "eyJ"):

@@ -67,12 +67,21 @@ func (t *trial) compareEvents(step string, w *watch, ordered bool, last func(eve
 		if !ordered {
 			slices.SortStableFunc(events, byObjectName)
 		}
+		if s == peer && t.kind == "Pod" {
+			events = slices.DeleteFunc(events, marksInPassing)
+		}
 		outlines[s] = object{"events": events, "bookmark": bookmark}
 	}
 	totals.events.Add(int64(len(dig[list](outlines[peer], "events"))))
 	if found := t.compare(outlines); len(found) > 0 {
 		t.report(step, details, found)
 	}
+}
+
+// marksInPassing tells the event by which the peer marks a pod that the same request removes.
+func marksInPassing(event any) bool {
+	metadata := dig[object](event, "object", "metadata")
+	return dig[string](event, "type") == "MODIFIED" && metadata["deletionGracePeriodSeconds"] == 0. && metadata["finalizers"] == nil
 }
 
 func byObjectName(a, b any) int {

@@ -18,7 +18,7 @@ func keepMirrorPodApart(r request, pod *corev1.Pod) error {
 	case !mirror:
 	case pod.Spec.ServiceAccountName != "":
 		return r.forbid("a mirror pod may not reference service accounts")
-	case len(pod.Spec.ImagePullSecrets)+len(secretsOf(&pod.Spec)) > 0:
+	case len(secretsOf(&pod.Spec)) > 0, slices.ContainsFunc(pod.Spec.ImagePullSecrets, func(s corev1.LocalObjectReference) bool { return s.Name != "" }):
 		return r.forbid("a mirror pod may not reference secrets")
 	}
 	return nil

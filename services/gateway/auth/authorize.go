@@ -43,7 +43,7 @@ type Authorizer struct {
 // Authorize returns a 403 unless user may take the action.
 func (a *Authorizer) Authorize(ctx context.Context, user User, action Action) error {
 	asked := action
-	if action.GroupResource == (schema.GroupResource{Resource: "namespaces"}) {
+	if action.GroupResource == (schema.GroupResource{Resource: "namespaces"}) && action.Verb != "list" && action.Verb != "watch" {
 		// A role in a namespace can give rights to the namespace itself.
 		asked.Namespace = action.Name
 	}

@@ -21,6 +21,7 @@ var Pod = define(Kind{
 	ShortNames:       []string{"po"},
 	Categories:       []string{"all"},
 	Namespaced:       true,
+	Unowned:          map[string]string{"status": "metadata.ownerReferences"},
 	Subresources:     []string{"attach", "binding", "eviction", "exec", "log", "portforward", "proxy"},
 	ReturnDeleted:    true,
 	Columns:          podColumns,

@@ -173,9 +173,15 @@ func (c chunk) explain(err error) error {
 		number++
 		content := bytes.TrimLeft(line, " \t")
 		switch indent := line[:len(line)-len(content)]; {
+		case number <= named+1 && number >= named-1 && (bytes.Contains(line, []byte(":\u00a0")) || bytes.HasPrefix(content, []byte("\u00a0"))):
+			return &LineError{c.line + number - 1, "the line has a no-break space, as text copied from a web page may; type a plain one"}
+		case bytes.HasPrefix(content, []byte("//")) && looksLikeJSON(c.text), bytes.HasPrefix(line, []byte("//")):
+			return &LineError{c.line + number - 1, "JSON has no comments, and those of YAML begin with #"}
 		case number < named || len(bytes.TrimSpace(content)) == 0 || content[0] == '#':
 		case number <= named+1 && bytes.ContainsRune(indent, '\t') && !looksLikeJSON(c.text):
 			return &LineError{c.line + number - 1, "the line is indented with a tab; YAML allows only spaces"}
+		case bytes.HasPrefix(line, []byte("```")):
+			return &LineError{c.line + number - 1, "this is Markdown's fence around a block of code; take it away"}
 		case bytes.HasPrefix(content, []byte("{{")), number <= named+1 && bytes.Contains(content, []byte(": {{")):
 			return &LineError{c.line + number - 1, templateAdvice}
 		}

@@ -40,6 +40,9 @@ func TestFaultsSayWhere(t *testing.T) {
 	for file, want := range map[string]string{
 		"a: 1\n---\nb: 1\nc: *nowhere\n":                    "document 2, line",
 		"a: 1\nb: \xff\n":                                   "line 2 is not UTF-8",
+		"```yaml\na: 1\n```\n":                              "line 1: this is Markdown's fence",
+		"a:\u00a01\nb: 1\n":                                 "line 1: the line has a no-break space",
+		"// note\n{\n\"a\": 1\n}\n":                         "line 1: JSON has no comments",
 		"a: &a [*a]\n":                                      "document 1",
 		"a: 1\n{{- if .Values.b }}\nb: 1\n{{- end }}\n":     "line 2: this is a template",
 		strings.Repeat("[", 300) + strings.Repeat("]", 300): "more than 200 levels",

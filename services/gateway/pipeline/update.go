@@ -125,8 +125,8 @@ func (tx *Tx) replace(target Target, object, old kinds.Object, judge func(target
 		return Result{}, err
 	}
 	if object.GetDeletionTimestamp() != nil && !lingers(target.Kind, object) {
-		// As in Kubernetes, the answer keeps the last resourceVersion at which the object existed.
-		_, err := tx.remove(target, clone(object))
+		// As in Kubernetes, this state is never stored: watchers see the one before, whose version the answer keeps.
+		_, err := tx.remove(target, clone(old))
 		return Result{object, Deleted}, err
 	}
 	return tx.put(target, object, old)
