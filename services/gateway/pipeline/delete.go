@@ -143,7 +143,7 @@ func withPropagation(kind *kinds.Kind, object kinds.Object, options metav1.Delet
 // markForDeletion sets an object's deadline. A repeated request can bring it forward, never back.
 func markForDeletion(kind *kinds.Kind, object kinds.Object, asked *int64, now time.Time) {
 	if asked != nil && *asked < 0 {
-		asked = ptr.To[int64](1)
+		asked = new(int64(1))
 	}
 	var grace int64
 	if deadline := object.GetDeletionTimestamp(); deadline != nil {
