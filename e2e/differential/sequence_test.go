@@ -189,15 +189,19 @@ func (e *episode) list(name string) {
 	}
 }
 
-// page is do for a page of a list. The peer offers a next page before it knows whether anything
+// page is do for a page of a list. A server may offer a next page before it knows whether anything
 // there is selected, and an offer of nothing counts as none.
 func (e *episode) page(step, query string, build func(side) request) both[answer] {
 	pages := e.exchange(build)
-	if token := dig[string](pages[peer].body, "metadata", "continue"); token != "" && dig[string](pages[wherry].body, "metadata", "continue") == "" {
-		rest, err := fetch[object](query + "&continue=" + token)
+	for _, s := range sides {
+		token, other := dig[string](pages[s].body, "metadata", "continue"), dig[any](pages[1-s].body, "metadata", "continue")
+		if token == "" || dig[string](other) != "" {
+			continue
+		}
+		rest, err := s.send(get(query + "&continue=" + token))
 		must(e.T, err)
-		if len(dig[list](rest, "items")) == 0 && dig[string](rest, "metadata", "continue") == "" {
-			pages[peer].body = edited(pages[peer].body, set(dig[any](pages[wherry].body, "metadata", "continue"), "metadata", "continue"))
+		if rest.ok() && len(dig[list](rest.body, "items")) == 0 && dig[string](rest.body, "metadata", "continue") == "" {
+			pages[s].body = edited(pages[s].body, set(other, "metadata", "continue"))
 		}
 	}
 	e.judge(step, build(peer), pages)

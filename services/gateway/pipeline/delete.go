@@ -69,7 +69,7 @@ func (tx *Tx) delete(target Target, options metav1.DeleteOptions, admit func(old
 	case kind.Held != nil && kind.Held(old):
 		return tx.result(target, old, Unchanged), nil
 	case kind.GracePeriod == nil && !lingers(kind, object):
-		return tx.remove(target, object)
+		return tx.remove(target, clone(old))
 	}
 	markForDeletion(target.Kind, object, options.GracePeriodSeconds, time.Now())
 	if !lingers(target.Kind, object) {
