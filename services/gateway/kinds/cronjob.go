@@ -35,7 +35,8 @@ var CronJob = define(Kind{
 		ageColumn, containersColumn, imagesColumn, selectorColumn,
 	},
 }, rules[batchv1.CronJob]{
-	list: &batchv1.CronJobList{},
+	list:             &batchv1.CronJobList{},
+	bareFinalizersIn: []string{"status"},
 	defaults: func(c *batchv1.CronJob) {
 		spec := &c.Spec
 		spec.ConcurrencyPolicy = cmp.Or(spec.ConcurrencyPolicy, batchv1.AllowConcurrent)

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	crdconfiguration "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
@@ -102,7 +104,24 @@ func unversioned(at check.Field, d *definition) *apiextensions.CustomResourceDef
 	if err := apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(d, converted, nil); err != nil {
 		at.Child("spec").Invalid("", err.Error())
 	}
+	// The library reports a schema that is not structural, and panics if it has to look up fields in one.
+	if isUnstructured(converted.Spec.Validation) {
+		converted.Spec.SelectableFields = nil
+	}
+	for i, v := range converted.Spec.Versions {
+		if isUnstructured(cmp.Or(v.Schema, converted.Spec.Validation)) {
+			converted.Spec.Versions[i].SelectableFields = nil
+		}
+	}
 	return converted
+}
+
+func isUnstructured(written *apiextensions.CustomResourceValidation) bool {
+	if written == nil {
+		return false
+	}
+	_, err := structuralschema.NewStructural(written.OpenAPIV3Schema)
+	return err != nil
 }
 
 func terminateDefinition(d *definition) {

@@ -25,6 +25,8 @@ type rules[T any] struct {
 	name apivalidation.ValidateNameFunc
 	// bareFinalizers allows finalizers that have no domain.
 	bareFinalizers bool
+	// bareFinalizersIn allows them only in writes to some subresources.
+	bareFinalizersIn []string
 
 	loaded       func(object *T)
 	defaults     func(object *T)
@@ -108,8 +110,7 @@ func define[T any, P pointer[T]](kind Kind, r rules[T]) *Kind {
 		return check.Object(func(at check.Field) {
 			validate := r.part(subresource).validate
 			r.validateMetadata(at.Child("metadata"), object, old, kind.Namespaced)
-			// Kubernetes asks for a finalizer's domain among a kind's own checks, which some subresources lack.
-			if !r.bareFinalizers && (validate != nil || subresource == "") {
+			if !r.bareFinalizers && !slices.Contains(r.bareFinalizersIn, subresource) {
 				for i, finalizer := range object.GetFinalizers() {
 					at.Child("metadata", "finalizers").Index(i).Finalizer(finalizer)
 				}

@@ -103,8 +103,8 @@ func validateNode(at check.Field, n, old *corev1.Node) {
 			at.Invalid(feature, "must be in alphabetical order")
 		}
 	}
-	if swap := n.Status.NodeInfo.Swap; swap != nil {
-		check.NotNegative(at.Child("status", "nodeSwapStatus", "capacity"), swap.Capacity)
+	if swap := n.Status.NodeInfo.Swap; swap != nil && old == nil {
+		check.Positive(at.Child("status", "nodeSwapStatus", "capacity"), swap.Capacity)
 	}
 	if old == nil {
 		return
