@@ -59,11 +59,6 @@ CREATE TABLE claims (
     name text COLLATE "C" PRIMARY KEY
 );
 
-CREATE TABLE counters (
-    name  text COLLATE "C" PRIMARY KEY,
-    value bigint NOT NULL
-);
-
 -- The keys that encrypt bodies, each wrapped by a key that is not in the database.
 CREATE TABLE data_keys (
     id      integer PRIMARY KEY, -- random, so that two histories of one database cannot share one
@@ -85,16 +80,15 @@ END $$;
 
 -- Makes a batch of transactions. Their parts come as parallel arrays, and each t_*s array says
 -- where a transaction's share of them ends. An outcome is the transaction's first revision, or
--- -1 for a failed guard, -2 for a taken claim, -3 for a counter past its limit.
+-- -1 for a failed guard or -2 for a taken claim.
 -- It returns no row, and changes nothing, if the database does not remember seen_batch.
 -- +goose StatementBegin
 CREATE FUNCTION commit_batch(
     batch_id bigint, seen_revision bigint, seen_batch bigint,
-    t_actor text[], t_guards integer[], t_writes integer[], t_claims integer[], t_counters integer[],
+    t_actor text[], t_guards integer[], t_writes integer[], t_claims integer[],
     g_key text[], g_until text[], g_revision bigint[],
     w_key text[], w_prev bigint[], w_body bytea[], w_deleted boolean[], w_brief boolean[], w_cause bigint[], w_origin bigint[],
-    c_name text[], c_take boolean[],
-    n_name text[], n_delta bigint[], n_limit bigint[]
+    c_name text[], c_take boolean[]
 ) RETURNS SETOF batches LANGUAGE plpgsql
 -- A plan made while a table was nearly empty would otherwise go on scanning it as it grows.
 SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
@@ -108,7 +102,6 @@ DECLARE
     g integer := 1;
     w integer := 1;
     c integer := 1;
-    n integer := 1;
 BEGIN
     -- The lock comes first, in a statement of its own: each later statement then takes a snapshot
     -- that includes the previous batch.
@@ -142,12 +135,6 @@ BEGIN
                 outcome := -2;
             END IF;
         END LOOP;
-        FOR i IN n .. t_counters[t] LOOP
-            EXIT WHEN outcome < 0;
-            IF n_delta[i] > 0 AND coalesce((SELECT value FROM counters WHERE name = n_name[i]), 0) > n_limit[i] - n_delta[i] THEN
-                outcome := -3;
-            END IF;
-        END LOOP;
 
         IF outcome > 0 THEN
             FOR i IN w .. t_writes[t] LOOP
@@ -172,16 +159,11 @@ BEGIN
                     DELETE FROM claims WHERE name = c_name[i];
                 END IF;
             END LOOP;
-            FOR i IN n .. t_counters[t] LOOP
-                INSERT INTO counters AS old VALUES (n_name[i], n_delta[i])
-                    ON CONFLICT (name) DO UPDATE SET value = old.value + n_delta[i];
-            END LOOP;
         END IF;
         result.outcomes := result.outcomes || outcome;
         g := t_guards[t] + 1;
         w := t_writes[t] + 1;
         c := t_claims[t] + 1;
-        n := t_counters[t] + 1;
     END LOOP;
 
     result.revision := next_revision - 1;

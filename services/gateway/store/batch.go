@@ -27,7 +27,7 @@ func newBatch(transactions []*pending) *batch {
 }
 
 const commitBatch = `SELECT revision, time, outcomes FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
-	$12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)`
+	$12, $13, $14, $15, $16, $17, $18, $19)`
 
 // receipt is the database's answer to a batch.
 type receipt struct {
@@ -37,16 +37,16 @@ type receipt struct {
 }
 
 // refusals are the meanings of commit_batch's negative outcomes.
-var refusals = map[int64]error{-1: ErrGuardFailed, -2: ErrClaimTaken, -3: ErrOverLimit}
+var refusals = map[int64]error{-1: ErrGuardFailed, -2: ErrClaimTaken}
 
 // arguments lays the batch out as commit_batch takes it.
 func (b *batch) arguments(seen position) []any {
 	var (
-		tActor, gKey, gUntil, wKey, cName, nName          []string
-		tGuards, tWrites, tClaims, tCounters              []int
-		gRevision, wPrev, wCause, wOrigin, nDelta, nLimit []int64
-		wDeleted, wBrief, cTake                           []bool
-		wBody                                             [][]byte
+		tActor, gKey, gUntil, wKey, cName []string
+		tGuards, tWrites, tClaims         []int
+		gRevision, wPrev, wCause, wOrigin []int64
+		wDeleted, wBrief, cTake           []bool
+		wBody                             [][]byte
 	)
 	guard := func(g Guard) {
 		gKey, gUntil, gRevision = append(gKey, g.key), append(gUntil, g.until), append(gRevision, g.revision)
@@ -68,20 +68,16 @@ func (b *batch) arguments(seen position) []any {
 		for _, name := range t.Release {
 			cName, cTake = append(cName, name), append(cTake, false)
 		}
-		for _, c := range t.Counters {
-			nName, nDelta, nLimit = append(nName, c.Name), append(nDelta, c.Delta), append(nLimit, c.Limit)
-		}
 		tActor = append(tActor, t.Actor)
 		tGuards, tWrites = append(tGuards, len(gKey)), append(tWrites, len(wKey))
-		tClaims, tCounters = append(tClaims, len(cName)), append(tCounters, len(nName))
+		tClaims = append(tClaims, len(cName))
 	}
 	return []any{
 		b.id, seen.revision, seen.batch,
-		tActor, tGuards, tWrites, tClaims, tCounters,
+		tActor, tGuards, tWrites, tClaims,
 		gKey, gUntil, gRevision,
 		wKey, wPrev, wBody, wDeleted, wBrief, wCause, wOrigin,
 		cName, cTake,
-		nName, nDelta, nLimit,
 	}
 }
 

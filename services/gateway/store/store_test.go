@@ -64,7 +64,7 @@ func TestATransactionIsMadeWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	s := open(t, testbed.Database(t))
 	at, err := s.Commit(t.Context(), store.Transaction{
-		Writes: []store.Write{put("/r/a/1", 0, "x")}, Take: []string{"port/1"}, Counters: []store.Counter{{Name: "pods", Delta: 2, Limit: 3}},
+		Writes: []store.Write{put("/r/a/1", 0, "x")}, Take: []string{"port/1"},
 	})
 	testbed.Must(t, err)
 
@@ -77,7 +77,6 @@ func TestATransactionIsMadeWholeOrNotAtAll(t *testing.T) {
 		"a prefix that is not empty": {store.Transaction{Guards: []store.Guard{store.Empty("/r/a/")}}, store.ErrGuardFailed},
 		"a second creation":          {store.Transaction{Writes: []store.Write{put("/r/a/1", 0, "y")}}, store.ErrGuardFailed},
 		"a taken claim":              {store.Transaction{Take: []string{"port/1"}}, store.ErrClaimTaken},
-		"a counter past its limit":   {store.Transaction{Counters: []store.Counter{{Name: "pods", Delta: 2, Limit: 3}}}, store.ErrOverLimit},
 		"a key with a NUL":           {store.Transaction{Writes: []store.Write{put("/r/a/\x00", 0, "y")}}, store.ErrMalformed},
 		"one key twice":              {store.Transaction{Writes: []store.Write{put("/r/b/1", 0, "y")}}, store.ErrMalformed},
 	} {

@@ -20,7 +20,6 @@ const (
 var (
 	ErrGuardFailed = errors.New("something that the transaction relied on has changed")
 	ErrClaimTaken  = errors.New("a value that the transaction claims is taken")
-	ErrOverLimit   = errors.New("the transaction would take a counter past its limit")
 	ErrMalformed   = errors.New("the transaction cannot be stored")
 	// ErrUnknownOutcome is the exception: the transaction may have been made, or may yet be.
 	ErrUnknownOutcome = errors.New("the database stopped answering during the commit, so its outcome is unknown")
@@ -35,7 +34,6 @@ type Transaction struct {
 	Writes []Write
 	// Take names unique values that must be free, and Release frees others. No name is in both.
 	Take, Release []string
-	Counters      []Counter
 }
 
 // Guard is a condition on the state just before a transaction.
@@ -70,28 +68,19 @@ type Write struct {
 	Brief bool
 }
 
-// Counter adds Delta to a named number, unless that would raise it above Limit.
-type Counter struct {
-	Name         string
-	Delta, Limit int64
-}
-
 // check refuses what would make Postgres raise an error, and so fail a whole batch.
 func (t *Transaction) check() error {
 	if len(t.Writes) == 0 || len(t.Writes) > MaxWrites {
 		return fmt.Errorf("%w: it has %d writes, and may have 1 to %d", ErrMalformed, len(t.Writes), MaxWrites)
 	}
-	var keys, counters []string
+	var keys []string
 	for _, write := range t.Writes {
 		if write.Deleted && write.PrevRevision == 0 {
 			return fmt.Errorf("%w: it deletes %q without saying at which revision", ErrMalformed, write.Key)
 		}
 		keys = append(keys, write.Key)
 	}
-	for _, counter := range t.Counters {
-		counters = append(counters, counter.Name)
-	}
-	errs := []error{checkText(t.Actor), checkNames(keys), checkNames(t.Take, t.Release), checkNames(counters)}
+	errs := []error{checkText(t.Actor), checkNames(keys), checkNames(t.Take, t.Release)}
 	for _, guard := range t.Guards {
 		errs = append(errs, checkText(guard.key))
 	}
