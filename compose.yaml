@@ -53,7 +53,8 @@ x-holder: &holder
   image: &anchor-image ${COMPOSE_PROJECT_NAME}-anchor:1
   pull_policy: never
   command: [hold]
-  sysctls: {net.ipv4.ip_forward: 1}
+  # rp_filter keeps a pod from sending under another's address, which NetworkPolicies go by.
+  sysctls: {net.ipv4.ip_forward: 1, net.ipv4.conf.all.rp_filter: 1, net.ipv4.conf.default.rp_filter: 1}
   stop_grace_period: 60s
 
 x-agent: &agent

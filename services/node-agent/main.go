@@ -123,7 +123,7 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 	always(errands.Runner{Node: s.Node, Driver: driver, Gateway: gateway, View: &view.Cache}.Run)
 	always(reporter{gateway, view, manager, awaited}.run)
 	always(func(ctx context.Context) { gateway.Follow(ctx, feed.NodeViewPrefix+s.Node, view) })
-	always(func(ctx context.Context) { gateway.Follow(ctx, feed.ProxyView, withoutEndpoints{services}) })
+	always(func(ctx context.Context) { gateway.Follow(ctx, feed.ProxyView, portsOnly{services}) })
 	always(func(ctx context.Context) {
 		driver.Watch(ctx, docker.Watcher{
 			Pod: manager.Changed, Forwarders: ports.Doubt, Holder: holder.doubted.Raise,

@@ -1,5 +1,5 @@
-// Command proxy runs a node's network: Services, the routes between nodes, the pods' confinement
-// and cluster DNS. docs/network.md describes what it does.
+// Command proxy runs a node's network: Services, the routes between nodes, the pods' confinement,
+// NetworkPolicies and cluster DNS. docs/network.md describes what it does.
 package main
 
 import (

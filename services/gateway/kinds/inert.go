@@ -28,13 +28,11 @@ const (
 	noCertificates = "No certificate is issued or mounted."
 	notStarted     = "The pod is not started."
 	runsWithout    = "The pod runs without it."
-	anyEndpoint    = "Each connection goes to any ready endpoint."
 )
 
 // gaps is all that has no effect. docs/compatibility.md has the same table, and a test compares them.
 var gaps = slices.Concat(
 	wholeKinds("A pod that names it is not started.", "RuntimeClass"),
-	wholeKinds("It is not enforced.", "NetworkPolicy"),
 	wholeKinds("No requests are routed by it; use a Service of the type LoadBalancer.", "Ingress", "IngressClass"),
 	wholeKinds("Services get their addresses from one fixed range.", "IPAddress", "ServiceCIDR"),
 	wholeKinds("No node runs a CSI driver.", "VolumeAttributesClass", "CSINode", "CSIStorageCapacity"),
@@ -43,15 +41,7 @@ var gaps = slices.Concat(
 	wholeKinds(noFlowControl, "FlowSchema", "PriorityLevelConfiguration"),
 	wholeKinds("No object is written again.", "StorageVersionMigration"),
 	[]gap{
-		inService("sessionAffinity", anyEndpoint, func(s *corev1.ServiceSpec) bool { return s.SessionAffinity == corev1.ServiceAffinityClientIP }),
-		inService("internalTrafficPolicy", anyEndpoint, func(s *corev1.ServiceSpec) bool {
-			return is(s.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyLocal)
-		}),
-		inService("externalTrafficPolicy", anyEndpoint, func(s *corev1.ServiceSpec) bool {
-			return s.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
-		}),
-		inService("trafficDistribution", anyEndpoint, func(s *corev1.ServiceSpec) bool { return s.TrafficDistribution != nil }),
-		inService("externalIPs", "Nothing listens on these addresses.", func(s *corev1.ServiceSpec) bool { return len(s.ExternalIPs) > 0 }),
+		inService("trafficDistribution", "Each connection goes to any ready endpoint.", func(s *corev1.ServiceSpec) bool { return s.TrafficDistribution != nil }),
 		inService("loadBalancerIP", "The ports open on the host's address.", func(s *corev1.ServiceSpec) bool { return s.LoadBalancerIP != "" }),
 		inService("loadBalancerSourceRanges", "They are not enforced, so the ports open only on a loopback address.", func(s *corev1.ServiceSpec) bool {
 			return len(s.LoadBalancerSourceRanges) > 0

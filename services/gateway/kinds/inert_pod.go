@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/hostports"
 )
 
 type (
@@ -39,8 +40,8 @@ var podGaps = []gap{
 	}),
 	inSecurity("procMount", runsWithout, func(s corev1.SecurityContext) bool { return is(s.ProcMount, corev1.UnmaskedProcMount) }),
 
-	inContainer("ports[].hostPort", "No port is opened on the node.", func(c container) bool {
-		return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort != 0 })
+	inContainer("ports[].hostIP", "With an address other than 0.0.0.0, the hostPort is not opened.", func(c container) bool {
+		return slices.ContainsFunc(c.Ports, hostports.Narrowed)
 	}),
 	inContainer("resources.limits", "Only those of cpu and memory are enforced.", func(c container) bool {
 		_, cpu := c.Resources.Limits[corev1.ResourceCPU]

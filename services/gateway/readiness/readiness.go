@@ -97,7 +97,7 @@ func (m *Monitor) proxied(look check) check {
 			return problems, err
 		}
 		if goal == 0 {
-			goal = m.replica.LastChange(kinds.Service.Resource(), kinds.EndpointSlice.Resource(), kinds.Node.Resource())
+			goal = m.replica.LastChange(kinds.Service.Resource(), kinds.EndpointSlice.Resource(), kinds.Node.Resource(), kinds.NetworkPolicy.Resource())
 		}
 		return m.laggingProxies(ctx, goal)
 	}

@@ -89,8 +89,6 @@ func (l keyLens) with(kind *kinds.Kind, narrow func(namespace, name string) form
 	return l
 }
 
-var proxyLens = wholeOf(kinds.Service, kinds.EndpointSlice, kinds.Node)
-
 var schedulerLens = wholeOf(
 	kinds.Pod, kinds.Node, kinds.Namespace, kinds.PodDisruptionBudget,
 	kinds.PersistentVolume, kinds.PersistentVolumeClaim, kinds.StorageClass,

@@ -11,6 +11,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -42,6 +43,7 @@ var (
 	Jobs                       = define[batchv1.Job]("jobs.batch")
 	Leases                     = define[coordinationv1.Lease]("leases.coordination.k8s.io")
 	Namespaces                 = define[corev1.Namespace]("namespaces")
+	NetworkPolicies            = define[networkingv1.NetworkPolicy]("networkpolicies.networking.k8s.io")
 	Nodes                      = define[corev1.Node]("nodes")
 	PersistentVolumeClaims     = define[corev1.PersistentVolumeClaim]("persistentvolumeclaims")
 	PersistentVolumes          = define[corev1.PersistentVolume]("persistentvolumes")

@@ -16,7 +16,8 @@ const (
 	ControllerView = "controller"
 	// SchedulerView has Pods, Nodes and the scheduler's Lease.
 	SchedulerView = "scheduler"
-	// ProxyView has Services, EndpointSlices and Nodes. Agents may follow it too.
+	// ProxyView has Services, EndpointSlices, Nodes and NetworkPolicies, and the labels, addresses and
+	// ports of namespaces and pods. Agents may follow it too.
 	ProxyView = "proxy"
 	// NodeViewPrefix and a node's name make the view of its agent: the Node, its pods, and the
 	// ConfigMaps and Secrets that those refer to.

@@ -1,5 +1,5 @@
 // Package hostports is how the agent that opens LoadBalancer ports on a host tells the
-// controller about them: an annotation on its Node.
+// controller about them: an annotation on its Node. It also says which of a pod's ports are opened.
 package hostports
 
 import (
@@ -12,9 +12,11 @@ import (
 // Annotation holds a JSON list of Port.
 const Annotation = "wherry.dev/host-ports"
 
-// Port is the state of one port of one Service on the host.
+// Port is the state of one port of one Service or pod on the host.
 type Port struct {
-	Service  types.UID       `json:"service"`
+	Service types.UID `json:"service,omitempty"`
+	// Pod is the namespace and name of a pod that has this hostPort.
+	Pod      string          `json:"pod,omitempty"`
 	Address  string          `json:"address"`
 	Port     int32           `json:"port"`
 	Protocol corev1.Protocol `json:"protocol"`
@@ -41,6 +43,24 @@ func Format(ports []Port) string {
 	}
 	text, _ := json.Marshal(ports) // Strings and numbers always encode.
 	return string(text)
+}
+
+// Wanted returns the ports that a pod of the proxies' view asks for on its node. One that is meant
+// for a single hostIP is left out, because it would be opened more widely than that.
+func Wanted(pod *corev1.Pod) (ports []corev1.ContainerPort) {
+	for _, container := range pod.Spec.Containers {
+		for _, port := range container.Ports {
+			if port.HostPort != 0 && !Narrowed(port) {
+				ports = append(ports, port)
+			}
+		}
+	}
+	return ports
+}
+
+// Narrowed reports whether a hostPort is for one address only.
+func Narrowed(port corev1.ContainerPort) bool {
+	return port.HostPort != 0 && port.HostIP != "" && port.HostIP != "0.0.0.0"
 }
 
 // Condition is the type of the Service condition that says whether its ports are open on the

@@ -22,10 +22,11 @@ import (
 // ErrPortTaken means that something else on the host has a port.
 var ErrPortTaken = errors.New("the port is taken")
 
-// Forwarder is a container that publishes one port of one Service on the host.
+// Forwarder is a container that publishes one port on the host.
 type Forwarder struct {
-	Service types.UID
-	Host    netip.AddrPort
+	// Owner is the Service or pod whose port it is.
+	Owner types.UID
+	Host  netip.AddrPort
 	// Protocol is "tcp" or "udp".
 	Protocol string
 }
@@ -58,7 +59,7 @@ func (d *Driver) RunForwarder(ctx context.Context, f Forwarder, network, targets
 		Cmd:  []string{"forward", f.Protocol, number, path.Join("/targets", path.Base(targets))},
 		User: nobody, ExposedPorts: nat.PortSet{port: {}},
 		Labels: d.stamp(roleForwarder, labels{
-			labelForwardedBy: d.config.Node, labelService: string(f.Service), labelHostAddress: f.Host.String(), labelProtocol: f.Protocol,
+			labelForwardedBy: d.config.Node, labelService: string(f.Owner), labelHostAddress: f.Host.String(), labelProtocol: f.Protocol,
 		}),
 	}, &container.HostConfig{
 		NetworkMode: container.NetworkMode(network), LogConfig: rotatedLog,

@@ -41,7 +41,7 @@ type Keeper struct {
 	Targets volumes.Folder
 	Driver  *docker.Driver
 	Gateway *client.Client
-	// Services has the cluster's Services and Nodes. Notice must hear of every change to it.
+	// Services has the cluster's Services, Nodes and pods with a hostPort. Notice must hear of every change to it.
 	Services *cache.Cache
 	// Stored is called whenever the Node has been told the truth.
 	Stored func()
@@ -67,7 +67,7 @@ func (k *Keeper) Notice(_ *cache.State, changes []cache.Change) {
 		balanced := slices.ContainsFunc([]*corev1.Service{before, after}, func(s *corev1.Service) bool {
 			return s != nil && s.Spec.Type == corev1.ServiceTypeLoadBalancer
 		})
-		if balanced {
+		if balanced || change.Resource == cache.Pods.Resource {
 			k.cause = cache.Newest(k.cause, change.Stamp)
 		}
 		if balanced || !isService {
@@ -116,11 +116,11 @@ func (k *Keeper) pass(ctx context.Context) error {
 		open[f.Forwarder] = f.Running
 	}
 	var claims []claim
-	var nodes []netip.Addr
+	var nodes []*corev1.Node
 	var own *corev1.Node
 	var cause cache.Stamp
 	k.Services.Read(func(s *cache.State) {
-		claims, nodes = claimsOf(cache.Services.All(s), k.Host, open), relays(s, k.Holder.Address)
+		claims, nodes = claimsOf(cache.Services.All(s), cache.Pods.All(s), k.Host, open), cache.Nodes.All(s)
 		own, _ = cache.Nodes.Get(s, "", k.Node)
 		k.mu.Lock()
 		defer k.mu.Unlock()
@@ -129,7 +129,7 @@ func (k *Keeper) pass(ctx context.Context) error {
 	wanted := map[docker.Forwarder]bool{}
 	for _, c := range claims {
 		if wanted[c.forwarder] = c.Problem == ""; c.Problem == "" {
-			err = errors.Join(err, k.aim(c, nodes))
+			err = errors.Join(err, k.aim(c, c.relays(nodes, k.Holder.Address)))
 		}
 	}
 	for _, f := range found {
@@ -182,9 +182,9 @@ func (k *Keeper) openAll(ctx context.Context, claims []claim, open map[docker.Fo
 	for _, c := range tried {
 		if c.Problem != "" {
 			k.failures[c.forwarder] = failure{c.Problem, time.Now()}
-			slog.Warn(c.Problem, "for", c.service.Namespace+"/"+c.service.Name)
+			slog.Warn(c.Problem, "for", c.holder())
 		} else {
-			slog.Info("opened "+c.String(), "for", c.service.Namespace+"/"+c.service.Name)
+			slog.Info("opened "+c.String(), "for", c.holder())
 		}
 	}
 }
@@ -200,7 +200,7 @@ func (k *Keeper) open(ctx context.Context, c claim) (problem string) {
 	}
 	switch {
 	case errors.Is(err, docker.ErrPortTaken):
-		return fmt.Sprintf("%s is taken: stop the program that listens there, or give the Service another port.", c)
+		return fmt.Sprintf("%s is taken: stop the program that listens there, or give the %s another port.", c, c.kind())
 	case err != nil:
 		return fmt.Sprintf("%s cannot be opened (%v).", c, err)
 	}

@@ -176,8 +176,8 @@ func TestReview(t *testing.T) {
 		`hostNetwork: true, volumes: [{name: v, nfs: {path: /}}]`: {
 			Refusal: `Wherry does not support hostNetwork, nfs (volume "v"); remove that from the pod to run it`,
 		},
-		`containers: [{name: app, ports: [{containerPort: 1, hostPort: 1}, {containerPort: 2, hostPort: 2}]}]`: {
-			Warning: `The pod runs without what Wherry does not support: hostPort (container "app")`,
+		`containers: [{name: app, ports: [{containerPort: 1, hostPort: 1, hostIP: 127.0.0.1}, {containerPort: 2, hostPort: 2, hostIP: 127.0.0.1}]}]`: {
+			Warning: `The pod runs without what Wherry does not support: a hostPort with a hostIP (container "app")`,
 		},
 	} {
 		if got := Review(podWith(t, spec)); got != want {

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"wherry.dev/wherry/services/internal/hostports"
 )
 
 // safeSysctls are those that cannot affect another pod, and that Kubernetes allows by default.
@@ -104,7 +106,7 @@ func reviewContainer(pod *corev1.Pod, c corev1.Container, refused, ignored *find
 	ignore(ptr.Deref(security.SELinuxOptions, corev1.SELinuxOptions{}) != corev1.SELinuxOptions{}, "seLinuxOptions")
 	ignore(ptr.Deref(security.ProcMount, "") == corev1.UnmaskedProcMount, "procMount: Unmasked")
 	for _, port := range c.Ports {
-		ignore(port.HostPort != 0, "hostPort")
+		ignore(hostports.Narrowed(port), "a hostPort with a hostIP")
 	}
 	for _, mount := range c.VolumeMounts {
 		ignore(ptr.Deref(mount.MountPropagation, corev1.MountPropagationNone) != corev1.MountPropagationNone, "mountPropagation")

@@ -20,6 +20,8 @@ type Endpoint struct {
 	Address netip.Addr
 	// Hostname is empty unless the pod has one within the Service.
 	Hostname string
+	// Node is empty if the slice does not say.
+	Node string
 	// Slice is where the endpoint is listed. One that is moving may be in two.
 	Slice *discoveryv1.EndpointSlice
 }
@@ -34,7 +36,7 @@ func Ready(state *cache.State, service *corev1.Service) []Endpoint {
 			}
 			// The API gives no meaning to any address after the first.
 			if address, err := netip.ParseAddr(endpoint.Addresses[0]); err == nil && address.Is4() && address.IsGlobalUnicast() {
-				ready = append(ready, Endpoint{address, ptr.Deref(endpoint.Hostname, ""), slice})
+				ready = append(ready, Endpoint{address, ptr.Deref(endpoint.Hostname, ""), ptr.Deref(endpoint.NodeName, ""), slice})
 			}
 		}
 	}

@@ -1,13 +1,10 @@
 package kernel
 
 import (
-	"fmt"
-
 	"github.com/google/nftables"
 	"golang.org/x/sys/unix"
 
 	"wherry.dev/wherry/services/internal/network"
-	"wherry.dev/wherry/services/proxy/rules"
 )
 
 const (
@@ -24,21 +21,24 @@ func (k *Kernel) replace(b *batch) {
 
 // declare writes the rules that do not depend on the cluster's objects. Sets keep their elements.
 func (k *Kernel) declare(b *batch) {
-	k.spreads = map[int]bool{}
+	k.spreads = map[spread]bool{}
 	b.AddTable(table)
 	for _, set := range allSets {
 		b.set(set)
 	}
+	b.set(clients)
 	b.chain(&nftables.Chain{Name: refusalChain}, rule(protocol(unix.IPPROTO_TCP), resetTCP), portUnreachable)
 	k.declareTranslation(b)
 	k.declareForwarding(b)
 	k.declareNode(b)
+	k.declarePolicy(b)
 }
 
 func (k *Kernel) declareTranslation(b *batch) {
 	// A lookup that overlaps a transaction can miss both the old element and the new. The next finds it.
-	b.chain(hook("services", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest), dispatch, dispatch)
-	b.chain(hook("services-from-node", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest), dispatch, dispatch)
+	anyone, outsider := dispatch(frontends), rule(inOn(k.uplink.index), dispatch(localFrontends))
+	b.chain(hook("services", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest), outsider, outsider, anyone, anyone)
+	b.chain(hook("services-from-node", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest), anyone, anyone)
 	b.chain(hook("sources", nftables.ChainTypeNAT, nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource),
 		// A pod would drop a packet that comes from its own address.
 		rule(translated, hairpin, masquerade),
@@ -104,20 +104,6 @@ func (k *Kernel) declareNode(b *batch) {
 	}
 	b.chain(hook("from-node", nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityFilter), output...)
 }
-
-// declareSpreads writes a chain for each number of backends that a frontend has. It picks at random,
-// because a counter that frontends shared could fall into step with a client that uses them in turn.
-func (k *Kernel) declareSpreads(b *batch, ruleset rules.Ruleset) {
-	for _, all := range ruleset.Backends {
-		if count := len(all); !k.spreads[count] {
-			k.spreads[count] = true
-			// The second rule catches a packet that chose an index just as a transaction removed it.
-			b.chain(&nftables.Chain{Name: spreadChain(count)}, toOneOf(count), toOneOf(1))
-		}
-	}
-}
-
-func spreadChain(count int) string { return fmt.Sprintf("one-of-%d", count) }
 
 func hook(name string, kind nftables.ChainType, at *nftables.ChainHook, priority *nftables.ChainPriority) *nftables.Chain {
 	return &nftables.Chain{Name: name, Type: kind, Hooknum: at, Priority: priority}

@@ -17,7 +17,7 @@ func (k *Kernel) clearStaleFlows(previous *rules.Ruleset, next rules.Ruleset) er
 	if previous != nil && !changesUDP(*previous, next) && !changesUDP(next, *previous) {
 		return nil
 	}
-	if _, err := k.handle.ConntrackDeleteFilters(netlink.ConntrackTable, netlink.FAMILY_V4, staleFlows{next, k.uplink.address.Addr()}); err != nil {
+	if _, err := k.handle.ConntrackDeleteFilters(netlink.ConntrackTable, netlink.FAMILY_V4, staleFlows{previous, next, k.uplink.address.Addr()}); err != nil {
 		return fmt.Errorf("clearing stale UDP flows: %w", err)
 	}
 	return nil
@@ -33,17 +33,21 @@ func changesUDP(from, to rules.Ruleset) bool {
 }
 
 type staleFlows struct {
-	ruleset rules.Ruleset
-	node    netip.Addr
+	// previous is nil if it is not known.
+	previous *rules.Ruleset
+	ruleset  rules.Ruleset
+	node     netip.Addr
 }
 
 func (s staleFlows) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
 	asked := netip.AddrPortFrom(addressOf(flow.Forward.DstIP), flow.Forward.DstPort)
 	toService := network.Services.Contains(asked.Addr()) && asked.Addr() != network.DNS
 	toNodePort := asked.Addr() == s.node && asked.Port() >= network.FirstNodePort && asked.Port() <= network.LastNodePort
-	if rules.Protocol(flow.Forward.Protocol) != rules.UDP || !toService && !toNodePort {
+	frontend := rules.Frontend{AddrPort: asked, Protocol: rules.UDP}
+	listed := s.ruleset.Backends[frontend] != nil || s.previous != nil && s.previous.Backends[frontend] != nil
+	if rules.Protocol(flow.Forward.Protocol) != rules.UDP || !toService && !toNodePort && !listed {
 		return false
 	}
 	answering := netip.AddrPortFrom(addressOf(flow.Reverse.SrcIP), flow.Reverse.SrcPort)
-	return !slices.Contains(s.ruleset.Backends[rules.Frontend{AddrPort: asked, Protocol: rules.UDP}], answering)
+	return !slices.Contains(s.ruleset.Backends[frontend], answering)
 }

@@ -27,12 +27,12 @@ type Kernel struct {
 	egress    bool
 	// applied is what the kernel holds, or nil if that is not known.
 	applied *rules.Ruleset
-	// spreads has the numbers of backends for which the table has a chain.
-	spreads map[int]bool
+	// spreads has those for which the table has a chain.
+	spreads map[spread]bool
 }
 
 // Open takes charge of a namespace; netns.None() is the caller's own. It confines the pods at once,
-// without waiting for the cluster's objects, and keeps the Services that an earlier run left.
+// without waiting for the cluster's objects, and keeps the Services and policies that an earlier run left.
 func Open(namespace netns.NsHandle, egress bool) (*Kernel, error) {
 	handle, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE, unix.NETLINK_NETFILTER)
 	if err != nil {
@@ -79,14 +79,16 @@ func (k *Kernel) Apply(next rules.Ruleset) error {
 	routing := k.route(previous, next)
 	// A packet keeps the chains that were there when it arrived, but sees the newest elements. So
 	// chains come in a transaction of their own, before anything leads to them, and stay.
+	wanted := contentsOf(next)
 	err := k.transact(func(b *batch) {
 		if previous == nil {
 			k.declare(b)
 		}
-		k.declareSpreads(b, next)
+		k.declareSpreads(b, wanted)
 	})
 	if err == nil {
-		err = k.transact(func(b *batch) { update(b, previous, next) })
+		// Nor may a policy that is refused hold back the Services, or they it.
+		err = errors.Join(k.updatePolicy(previous, next), k.transact(func(b *batch) { update(b, previous, wanted) }))
 	}
 	if err == nil {
 		err = k.clearStaleFlows(previous, next)

@@ -2,9 +2,7 @@ package kernel
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -47,17 +45,7 @@ func TestAServiceReachesEveryBackendFromEverywhere(t *testing.T) {
 	} {
 		for _, address := range addresses {
 			for _, protocol := range []string{"tcp ", "udp "} {
-				// The odds that chance leaves one of the three out are below one in a billion.
-				answered := map[string]bool{}
-				for range 60 {
-					server, _ := from.ask(protocol + address)
-					if answered[server] = true; len(server) > 1 {
-						break
-					}
-				}
-				if got := slices.Sorted(maps.Keys(answered)); !slices.Equal(got, []string{"a", "b", "c"}) {
-					t.Errorf("%s asked %s%s, and was answered by %q", from.name, protocol, address, got)
-				}
+				from.expectAll(protocol+address, "a b c")
 			}
 		}
 	}

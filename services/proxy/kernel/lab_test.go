@@ -70,6 +70,8 @@ func newLab(t *testing.T, egress bool) *lab {
 	for i := range l.nodes {
 		n := &labNode{host: attach(fmt.Sprint("node-", i+1), fmt.Sprint("172.30.0.", 11+i)), pods: netip.MustParsePrefix(fmt.Sprintf("10.244.%d.0/24", i+1))}
 		n.sysctl("ip_forward", "1")
+		n.sysctl("conf/all/rp_filter", "1")
+		n.sysctl("conf/default/rp_filter", "1")
 		n.sysctl("icmp_ratemask", "0") // Or only the first few datagrams would hear of their refusal.
 		n.start(egress)
 		l.nodes[i] = n
@@ -89,7 +91,8 @@ func (n *labNode) start(egress bool) {
 // services has the backends of frontends such as "tcp 10.96.0.2:80". A NodePort has no address.
 type services map[string][]string
 
-func (l *lab) apply(all services) {
+// apply gives both nodes the Services, and whatever the edits add for a node.
+func (l *lab) apply(all services, edits ...func(*labNode, *rules.Ruleset)) {
 	for i, n := range l.nodes {
 		peer := l.nodes[1-i]
 		ruleset := rules.Ruleset{Backends: map[rules.Frontend][]netip.AddrPort{}, Peers: map[netip.Prefix]netip.Addr{peer.pods: netip.MustParseAddr(peer.address)}}
@@ -99,6 +102,9 @@ func (l *lab) apply(all services) {
 			for _, backend := range backends {
 				ruleset.Backends[frontend] = append(ruleset.Backends[frontend], netip.MustParseAddrPort(backend))
 			}
+		}
+		for _, edit := range edits {
+			edit(n, &ruleset)
 		}
 		must(n.t, n.kernel.Apply(ruleset))
 	}

@@ -2,17 +2,17 @@ package kernel
 
 import (
 	"encoding/binary"
+	"maps"
 	"net/netip"
 	"slices"
 
 	"github.com/google/nftables"
-	"github.com/google/nftables/expr"
 
 	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/proxy/rules"
 )
 
-// Whatever follows from the cluster's objects is an element of one of these. No Service has a rule
+// Whatever follows from Services and Nodes is an element of one of these. No Service has a rule
 // or a chain of its own, so neither a packet nor a change costs the kernel more rules as they grow.
 var (
 	// frontends maps an address, protocol and port to the chain for its number of backends.
@@ -20,24 +20,36 @@ var (
 		Table: table, Name: "frontends", IsMap: true, DataType: nftables.TypeVerdict,
 		KeyType: nftables.MustConcatSetType(nftables.TypeIPAddr, nftables.TypeInetProto, nftables.TypeInetService),
 	}
+	// localFrontends overrides it for clients outside the node.
+	localFrontends = nftables.Set{Table: table, Name: "local-frontends", IsMap: true, DataType: nftables.TypeVerdict, KeyType: frontends.KeyType}
 	// backends maps a frontend and an index to an address and port. A mark is the one plain
 	// 32-bit number that `nft list` can print as part of a key.
 	backends = nftables.Set{
 		Table: table, Name: "backends", IsMap: true, DataType: nftables.MustConcatSetType(nftables.TypeIPAddr, nftables.TypeInetService),
 		KeyType: nftables.MustConcatSetType(nftables.TypeIPAddr, nftables.TypeInetProto, nftables.TypeInetService, nftables.TypeMark),
 	}
+	// keepable maps a frontend with session affinity, and the address of one of its backends, to that backend.
+	keepable = nftables.Set{Table: table, Name: "keepable", IsMap: true, KeyType: clients.KeyType, DataType: backends.DataType}
 	// hairpins has each backend's address twice, because a rule cannot compare two fields.
 	hairpins = nftables.Set{Table: table, Name: "hairpins", KeyType: nftables.MustConcatSetType(nftables.TypeIPAddr, nftables.TypeIPAddr)}
 	// peers has the other nodes' addresses, and peerPods the first address of their pod ranges.
 	peers    = nftables.Set{Table: table, Name: "peers", KeyType: nftables.TypeIPAddr}
 	peerPods = nftables.Set{Table: table, Name: "peer-pods", KeyType: nftables.TypeIPAddr}
 
-	allSets = []nftables.Set{frontends, backends, hairpins, peers, peerPods}
+	allSets = []nftables.Set{frontends, localFrontends, backends, keepable, hairpins, peers, peerPods}
 )
+
+// clients maps a frontend and a client's address to that of the backend that it keeps. Only packets
+// write to it. While it is full, further clients have no affinity.
+var clients = nftables.Set{
+	Table: table, Name: "clients", IsMap: true, Dynamic: true, HasTimeout: true, Size: 1<<16 - 1, DataType: nftables.TypeIPAddr,
+	KeyType: nftables.MustConcatSetType(nftables.TypeIPAddr, nftables.TypeInetProto, nftables.TypeInetService, nftables.TypeIPAddr),
+}
 
 // contents is a ruleset in the shape of the sets.
 type contents struct {
-	frontends                 map[rules.Frontend]int
+	frontends, localFrontends map[rules.Frontend]spread
+	keepable                  map[pairing]netip.AddrPort
 	backends                  map[slot]netip.AddrPort
 	hairpins, peers, peerPods map[netip.Addr]bool
 }
@@ -47,12 +59,31 @@ type slot struct {
 	index    int
 }
 
+type pairing struct {
+	frontend rules.Frontend
+	address  netip.Addr
+}
+
+func (c contents) spreads() []spread {
+	return slices.AppendSeq(slices.Collect(maps.Values(c.frontends)), maps.Values(c.localFrontends))
+}
+
 func contentsOf(ruleset rules.Ruleset) contents {
-	c := contents{map[rules.Frontend]int{}, map[slot]netip.AddrPort{}, map[netip.Addr]bool{}, map[netip.Addr]bool{}, map[netip.Addr]bool{}}
+	c := contents{
+		frontends: map[rules.Frontend]spread{}, localFrontends: map[rules.Frontend]spread{}, keepable: map[pairing]netip.AddrPort{},
+		backends: map[slot]netip.AddrPort{}, hairpins: map[netip.Addr]bool{}, peers: map[netip.Addr]bool{}, peerPods: map[netip.Addr]bool{},
+	}
 	for frontend, all := range ruleset.Backends {
-		c.frontends[frontend] = len(all)
+		affinity := ruleset.Affinity[frontend]
+		c.frontends[frontend] = spread{len(all), affinity}
+		if count, local := ruleset.Local[frontend]; local {
+			c.localFrontends[frontend] = spread{count, affinity}
+		}
 		for index, backend := range all {
 			c.backends[slot{frontend, index}] = backend
+			if affinity > 0 {
+				c.keepable[pairing{frontend, backend.Addr()}] = backend
+			}
 			if network.Pods.Contains(backend.Addr()) {
 				c.hairpins[backend.Addr()] = true
 			}
@@ -64,23 +95,28 @@ func contentsOf(ruleset rules.Ruleset) contents {
 	return c
 }
 
-// update adds to a batch the difference between two rulesets. previous is nil if it is not known.
-func update(b *batch, previous *rules.Ruleset, next rules.Ruleset) {
+// update adds to a batch the difference from the last ruleset. previous is nil if it is not known.
+func update(b *batch, previous *rules.Ruleset, to contents) {
 	if previous == nil {
 		previous = &rules.Ruleset{}
 		for _, set := range allSets {
 			b.FlushSet(&set)
 		}
 	}
-	from, to := contentsOf(*previous), contentsOf(next)
+	from := contentsOf(*previous)
 	change(b, backends, from.backends, to.backends, func(s slot, backend netip.AddrPort) nftables.SetElement {
 		return nftables.SetElement{
 			Key: binary.NativeEndian.AppendUint32(frontendKey(s.frontend), uint32(s.index)),
-			Val: concat(backend.Addr().AsSlice(), portBytes(backend.Port())),
+			Val: backendValue(backend),
 		}
 	})
-	change(b, frontends, from.frontends, to.frontends, func(frontend rules.Frontend, count int) nftables.SetElement {
-		return nftables.SetElement{Key: frontendKey(frontend), VerdictData: &expr.Verdict{Kind: expr.VerdictGoto, Chain: spreadChain(count)}}
+	verdict := func(frontend rules.Frontend, s spread) nftables.SetElement {
+		return nftables.SetElement{Key: frontendKey(frontend), VerdictData: s.verdict()}
+	}
+	change(b, frontends, from.frontends, to.frontends, verdict)
+	change(b, localFrontends, from.localFrontends, to.localFrontends, verdict)
+	change(b, keepable, from.keepable, to.keepable, func(p pairing, backend netip.AddrPort) nftables.SetElement {
+		return nftables.SetElement{Key: append(frontendKey(p.frontend), p.address.AsSlice()...), Val: backendValue(backend)}
 	})
 	change(b, hairpins, from.hairpins, to.hairpins, func(address netip.Addr, _ bool) nftables.SetElement {
 		return nftables.SetElement{Key: slices.Repeat(address.AsSlice(), 2)}
@@ -94,6 +130,10 @@ func update(b *batch, previous *rules.Ruleset, next rules.Ruleset) {
 
 func frontendKey(f rules.Frontend) []byte {
 	return concat(f.Addr().AsSlice(), []byte{byte(f.Protocol)}, portBytes(f.Port()))
+}
+
+func backendValue(backend netip.AddrPort) []byte {
+	return concat(backend.Addr().AsSlice(), portBytes(backend.Port()))
 }
 
 // concat joins fields as the kernel's registers hold them: four bytes each.

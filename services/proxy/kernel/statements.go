@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
 
@@ -43,6 +44,7 @@ var (
 
 	reply      = statement{&expr.Ct{Key: expr.CtKeyDIRECTION, Register: first}, equals([]byte{directionReply})}
 	invalid    = hasBit(expr.CtKeySTATE, expr.CtStateBitINVALID)
+	underWay   = hasBit(expr.CtKeySTATE, expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED)
 	translated = hasBit(expr.CtKeySTATUS, statusDestinationNAT)
 
 	hairpin    = statement{source(first), destination(second), member(hairpins.Name)}
@@ -50,18 +52,30 @@ var (
 	toPeerPods = statement{destination(first), mask(net.CIDRMask(network.NodeBits, 32)), member(peerPods.Name)}
 
 	loadFrontend = statement{destination(first), &expr.Meta{Key: expr.MetaKeyL4PROTO, Register: second}, destinationPort(third)}
-	dispatch     = rule(loadFrontend, statement{
-		&expr.Lookup{SetName: frontends.Name, SourceRegister: first, DestRegister: unix.NFT_REG_VERDICT, IsDestRegSet: true},
-	})
 )
+
+// dispatch follows the verdict that a map has for the packet's frontend.
+func dispatch(verdicts nftables.Set) statement {
+	return rule(loadFrontend, statement{
+		&expr.Lookup{SetName: verdicts.Name, SourceRegister: first, DestRegister: unix.NFT_REG_VERDICT, IsDestRegSet: true},
+	})
+}
+
+func jump(chain string) statement {
+	return statement{&expr.Verdict{Kind: expr.VerdictJump, Chain: chain}}
+}
 
 // toOneOf translates the destination to one of a frontend's first count backends.
 func toOneOf(count int) statement {
 	return rule(loadFrontend, statement{
-		&expr.Numgen{Type: unix.NFT_NG_RANDOM, Modulus: uint32(count), Register: fourth},
+		randomIndex(count),
 		&expr.Lookup{SetName: backends.Name, SourceRegister: first, DestRegister: first, IsDestRegSet: true},
 		&expr.NAT{Type: expr.NATTypeDestNAT, Family: unix.NFPROTO_IPV4, RegAddrMin: first, RegProtoMin: second},
 	})
+}
+
+func randomIndex(count int) expr.Any {
+	return &expr.Numgen{Type: unix.NFT_NG_RANDOM, Modulus: uint32(count), Register: fourth}
 }
 
 func from(prefix netip.Prefix) statement { return within(source(first), prefix) }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
@@ -48,6 +48,20 @@ func TestCompile(t *testing.T) {
 	sctp := corev1.ServicePort{Port: 80, Protocol: corev1.ProtocolSCTP}
 	web, elsewhere := service("web", "10.96.0.2", http), slice("web-1", "web", http, "10.244.1.2")
 	elsewhere.Namespace = "team"
+	exposed, younger := service("web", "10.96.0.2", corev1.ServicePort{Port: 80, Protocol: corev1.ProtocolTCP, NodePort: 30080}), service("app", "10.96.0.3", http)
+	younger.CreationTimestamp = metav1.Unix(1, 0)
+	placed := slice("web-1", "web", http, "10.244.2.2", "10.244.9.2")
+	placed.Endpoints[0].NodeName, placed.Endpoints[1].NodeName = new("node-2"), new("node-1")
+	with := func(service *corev1.Service, fields string) *corev1.Service {
+		service = service.DeepCopy()
+		if err := yaml.UnmarshalStrict([]byte("{"+fields+"}"), &service.Spec); err != nil {
+			t.Fatal(err)
+		}
+		return service
+	}
+	hostPort := func(number int32, address string) corev1.ContainerPort {
+		return corev1.ContainerPort{ContainerPort: 8080, Protocol: corev1.ProtocolTCP, HostPort: number, HostIP: address}
+	}
 	for name, c := range map[string]struct {
 		objects []cache.Object
 		want    []string
@@ -72,6 +86,31 @@ func TestCompile(t *testing.T) {
 			[]cache.Object{service("kubernetes", "10.96.0.1", http), slice("kubernetes", "kubernetes", http, "172.30.0.5"), slice("extra", "kubernetes", http, "172.30.0.6")},
 			[]string{"10.96.0.1:80/6 -> [172.30.0.5:8080]"},
 		},
+		"session affinity": {
+			[]cache.Object{with(web, "sessionAffinity: ClientIP, sessionAffinityConfig: {clientIP: {timeoutSeconds: 60}}"), slice("web-1", "web", http, "10.244.1.2")},
+			[]string{"10.96.0.2:80 keeps clients for 1m0s", "10.96.0.2:80/6 -> [10.244.1.2:8080]"},
+		},
+		"an internal policy spares the NodePort": {
+			[]cache.Object{with(exposed, "internalTrafficPolicy: Local"), placed},
+			[]string{"10.96.0.2:80/6 -> [10.244.9.2:8080]", "172.30.0.11:30080/6 -> [10.244.9.2:8080 10.244.2.2:8080]"},
+		},
+		"an internal policy with no endpoint here": {objects: []cache.Object{with(web, "internalTrafficPolicy: Local"), slice("web-1", "web", http, "10.244.2.2")}},
+		"an external policy spares the ClusterIP": {
+			[]cache.Object{with(exposed, "externalTrafficPolicy: Local"), placed},
+			[]string{"10.96.0.2:80/6 -> [10.244.9.2:8080 10.244.2.2:8080]", "172.30.0.11:30080 has 1 for outsiders", "172.30.0.11:30080/6 -> [10.244.9.2:8080 10.244.2.2:8080]"},
+		},
+		"external IPs capture nothing of the cluster's": {
+			twoNodes(with(web, "externalIPs: [192.0.2.1, 172.30.0.12, 172.30.0.5, 10.96.0.1, 10.244.1.7, 127.0.0.11, 'fd00::1']"), slice("web-1", "web", http, "10.244.1.2")),
+			[]string{"10.244.2.0/24 via 172.30.0.12", "10.96.0.2:80/6 -> [10.244.1.2:8080]", "172.30.0.12:80/6 -> [10.244.1.2:8080]", "192.0.2.1:80/6 -> [10.244.1.2:8080]"},
+		},
+		"the older Service keeps an external IP, even with no endpoint": {
+			[]cache.Object{with(web, "externalIPs: [192.0.2.1]"), with(younger, "externalIPs: [192.0.2.1]"), slice("app-1", "app", http, "10.244.1.2")},
+			[]string{"10.96.0.3:80/6 -> [10.244.1.2:8080]"},
+		},
+		"hostPorts, unless a NodePort has the number": {
+			twoNodes(exposed, pod("here", "10.244.1.2", "a", hostPort(81, ""), hostPort(30080, ""), hostPort(82, "127.0.0.1")), pod("there", "10.244.2.2", "a", hostPort(81, "0.0.0.0"), hostPort(30080, ""))),
+			[]string{"10.244.2.0/24 via 172.30.0.12", "172.30.0.11:81/6 -> [10.244.1.2:8080]", "172.30.0.12:81/6 -> [10.244.2.2:8080]"},
+		},
 		"routes to the nodes that can be reached": {
 			[]cache.Object{
 				node("node-1", "10.244.1.0/24", "172.30.0.99"), node("node-2", "10.244.2.0/24", "172.30.0.12"), node("new", "", "172.30.0.13"),
@@ -81,14 +120,16 @@ func TestCompile(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var state cache.State
-			for _, object := range c.objects {
-				state.Set(cache.RefOf(object), object, cache.Stamp{})
-			}
-			ruleset := Compile(&state, Node{"node-1", netip.MustParsePrefix("172.30.0.11/24")})
+			ruleset := compile(c.objects...)
 			var got []string
 			for frontend, backends := range ruleset.Backends {
 				got = append(got, fmt.Sprintf("%s/%d -> %v", frontend.AddrPort, frontend.Protocol, backends))
+			}
+			for frontend, count := range ruleset.Local {
+				got = append(got, fmt.Sprintf("%s has %d for outsiders", frontend.AddrPort, count))
+			}
+			for frontend, affinity := range ruleset.Affinity {
+				got = append(got, fmt.Sprintf("%s keeps clients for %s", frontend.AddrPort, affinity))
 			}
 			for pods, peer := range ruleset.Peers {
 				got = append(got, fmt.Sprintf("%s via %s", pods, peer))
