@@ -64,7 +64,7 @@ func TestAPausedDeploymentScalesAndThenRollsRestartsAndForgets(t *testing.T) {
 func TestARolloutThatMinReadySecondsHoldsScalesInProportion(t *testing.T) {
 	u := newParallelUser(t)
 	u.Deploy(cluster.Deployment("web", 2) + "\n  strategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 0}}")
-	u.Kubectl("patch", "deployment", "web", "-p", `{"spec": {"minReadySeconds": 3600, `+nextTemplate+`}}`)
+	u.Kubectl("patch", "deployment", "web", "-p", `{"spec": {"minReadySeconds": 3600, "progressDeadlineSeconds": 7200, `+nextTemplate+`}}`)
 	awaitField(u, "deployment/web", "{.status.readyReplicas} {.status.availableReplicas}", "4 2")
 	u.Kubectl("scale", "deployment", "web", "--replicas=4")
 	awaitRevisions(t, u, "1:3", "2:3")

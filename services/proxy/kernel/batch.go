@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/google/nftables"
 	"github.com/mdlayher/netlink"
@@ -58,7 +59,16 @@ func (b *batch) chain(chain *nftables.Chain, rules ...statement) {
 }
 
 // set creates a set if need be.
-func (b *batch) set(set nftables.Set) { b.err = errors.Join(b.err, b.AddSet(&set, nil)) }
+func (b *batch) set(set nftables.Set) { b.addSet(&set, nil) }
+
+// numbering guards the library's counter of sets, which all its connections share.
+var numbering sync.Mutex
+
+func (b *batch) addSet(set *nftables.Set, elements []nftables.SetElement) {
+	numbering.Lock()
+	defer numbering.Unlock()
+	b.err = errors.Join(b.err, b.AddSet(set, elements))
+}
 
 // change takes a set from one content to another. element encodes a key and its value.
 func change[K, V comparable](b *batch, set nftables.Set, from, to map[K]V, element func(K, V) nftables.SetElement) {

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"errors"
 	"reflect"
 	"slices"
 
@@ -114,6 +113,6 @@ func (b *batch) among(load expr.Any, spans rules.Spans) statement {
 		}
 	}
 	set := &nftables.Set{Table: table, Anonymous: true, Constant: true, Interval: true, KeyType: nftables.TypeIPAddr}
-	b.err = errors.Join(b.err, b.AddSet(set, bounds))
+	b.addSet(set, bounds)
 	return statement{load, &expr.Lookup{SetName: set.Name, SetID: set.ID, SourceRegister: first}}
 }
