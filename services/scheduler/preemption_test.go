@@ -55,7 +55,7 @@ func TestWhoIsPreempted(t *testing.T) {
 				Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: c.allowed},
 			})
 			for _, pod := range c.running {
-				plantest.Put(w, pod)
+				w.Run(plantest.Put(w, pod), true)
 			}
 			plantest.Put(w, ranked("urgent", 2, 5, ""))
 			w.Settle()

@@ -166,6 +166,9 @@ func TestNoRoomIsGivenTwiceOrLeftUnused(t *testing.T) {
 				addNode(w, node.Name)
 			case event == 4:
 				w.Remove(node)
+			case event == 6 && w.State.Get(pod) != nil:
+				// A report of its status, which changes nothing that a choice depends on.
+				plantest.Edit(w, w.State.Get(pod).(*corev1.Pod), func(pod *corev1.Pod) { pod.Status.Message += "." })
 			case event == 5:
 				w.Snapshot()
 			default:

@@ -67,7 +67,8 @@ func (c *Cluster) Preempt(pod *Pod) (preemption Preemption, whyNot string) {
 		leaving.DeletionTimestamp = &metav1.Time{}
 		c.Remove(victim.Pod, best.node)
 		c.Add(&leaving, best.node)
-		preemption.Victims = append(preemption.Victims, victim.Pod)
+		// The load's copy is not kept up with a pod's status.
+		preemption.Victims = append(preemption.Victims, current[*corev1.Pod](c, cache.RefOf(victim.Pod)))
 	}
 	return preemption, ""
 }
