@@ -32,8 +32,10 @@ func TestSequences(t *testing.T) {
 		for number := range episodes(s.Kind) {
 			stream := fnv.New64()
 			fmt.Fprint(stream, s.root, s.Kind, s.name, number)
-			e := &episode{subject: s, Rand: mathrand.New(mathrand.NewPCG(*seed, stream.Sum64())), edits: edits, mark: rand.Text()}
-			e.run()
+			for _, seed := range []uint64{2*(*seed) - 1, 2 * *seed} {
+				e := &episode{subject: s, Rand: mathrand.New(mathrand.NewPCG(seed, stream.Sum64())), edits: edits, mark: rand.Text()}
+				e.run()
+			}
 		}
 	})
 }

@@ -97,7 +97,8 @@ func (tx *Tx) scale(target Target, old kinds.Object, change edit) (Result, error
 	if err := tx.pipeline.Admission.Mutate(tx, attempt); err != nil {
 		return Result{}, err
 	}
-	if faults := apivalidation.ValidateNonnegativeField(int64(wanted.Spec.Replicas), field.NewPath("spec", "replicas")); len(faults) > 0 {
+	// A custom kind judges the number itself, under its own name for the field.
+	if faults := apivalidation.ValidateNonnegativeField(int64(wanted.Spec.Replicas), field.NewPath("spec", "replicas")); len(faults) > 0 && target.Kind.Custom == nil {
 		return Result{}, apierrors.NewInvalid(ScaleKind.GroupKind(), target.Name, faults)
 	}
 	if err := checkVersion(target, wanted, old); err != nil {

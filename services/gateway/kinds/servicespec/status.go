@@ -19,6 +19,9 @@ func ValidateStatus(at check.Field, s, _ *corev1.Service) {
 		at := at.Index(i)
 		if ingress.IP != "" {
 			at.Child("ip").IP(ingress.IP)
+			if ingress.IPMode == nil {
+				at.Child("ipMode").Required("an ip needs one")
+			}
 			check.OneOf(at.Child("ipMode"), ingress.IPMode, corev1.LoadBalancerIPModeProxy, corev1.LoadBalancerIPModeVIP)
 		} else if ingress.IPMode != nil {
 			at.Child("ipMode").Forbidden("needs an ip")
