@@ -3,7 +3,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -16,8 +15,7 @@ func main() {
 		command.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl wherry"}
 	}
 	if err := command.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
+		os.Exit(complain(os.Stderr, err))
 	}
 }
 
@@ -29,6 +27,14 @@ func newCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	api := newGateway(command.PersistentFlags())
-	command.AddCommand(applyCommand(api), deleteCommand(api), changesCommand(api), storeCommand(api), auditCommand(api), userCommand(api), versionCommand(api))
+	command.AddCommand(
+		applyCommand(api),
+		auditCommand(api),
+		changesCommand(api),
+		deleteCommand(api),
+		storeCommand(api),
+		userCommand(api),
+		versionCommand(api),
+	)
 	return command
 }
