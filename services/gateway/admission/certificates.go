@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"wherry.dev/wherry/services/gateway/auth"
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // checkSigner lets only those who have a right to a signer approve, sign or attest in its name.

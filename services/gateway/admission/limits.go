@@ -12,8 +12,8 @@ import (
 	podresources "k8s.io/component-helpers/resource"
 
 	"wherry.dev/wherry/services/gateway/kinds"
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/pipeline"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 const defaultedAnnotation = "kubernetes.io/limit-ranger"

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"wherry.dev/wherry/services/gateway/kinds"
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/pipeline"
+	"wherry.dev/wherry/services/internal/check"
 	"wherry.dev/wherry/services/internal/dockervolume"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/kinds"
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/pipeline"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // paramUse is what a policy or a binding says of parameters.

@@ -15,8 +15,8 @@ import (
 
 	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/kinds"
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/pipeline"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // podsSurveyed is how many of a namespace's pods are checked when its level is raised.

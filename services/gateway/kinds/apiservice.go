@@ -10,7 +10,7 @@ import (
 	registrationvalidation "k8s.io/kube-aggregator/pkg/apis/apiregistration/validation"
 	registrationconfiguration "k8s.io/kube-aggregator/pkg/client/applyconfiguration"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 type apiService = registrationv1.APIService

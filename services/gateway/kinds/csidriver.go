@@ -7,7 +7,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // CSIDriver says what a driver of volumes needs and supports.

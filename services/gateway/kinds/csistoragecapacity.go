@@ -3,7 +3,7 @@ package kinds
 import (
 	storagev1 "k8s.io/api/storage/v1"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // CSIStorageCapacity says how much storage of a class some nodes can reach.

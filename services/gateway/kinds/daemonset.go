@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
-	"wherry.dev/wherry/services/gateway/kinds/podspec"
+	"wherry.dev/wherry/services/internal/check"
+	"wherry.dev/wherry/services/internal/podspec"
 )
 
 // DaemonSet runs a pod on each node.

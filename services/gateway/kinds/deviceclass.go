@@ -3,8 +3,8 @@ package kinds
 import (
 	resourcev1 "k8s.io/api/resource/v1"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/devicespec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // DeviceClass is a category of devices that claims can ask for.

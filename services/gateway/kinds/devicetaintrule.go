@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/devicespec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // DeviceTaintRule taints the devices that it selects.

@@ -6,8 +6,8 @@ import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/flowspec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // FlowSchema sorts requests into priority levels.

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/hpaspec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // HorizontalPodAutoscaler sets a workload's replicas by its load.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/jobspec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // Job runs pods until enough of them have succeeded.

@@ -5,8 +5,8 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/policyspec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // MutatingAdmissionPolicy holds expressions that change the objects in requests.

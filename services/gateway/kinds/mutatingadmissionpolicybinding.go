@@ -3,8 +3,8 @@ package kinds
 import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/policyspec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // MutatingAdmissionPolicyBinding puts a MutatingAdmissionPolicy into force.

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
-	"wherry.dev/wherry/services/gateway/kinds/podspec"
+	"wherry.dev/wherry/services/internal/check"
+	"wherry.dev/wherry/services/internal/podspec"
 )
 
 // Node is a place where pods run.

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
-	"wherry.dev/wherry/services/gateway/kinds/podspec"
+	"wherry.dev/wherry/services/internal/check"
+	"wherry.dev/wherry/services/internal/podspec"
 )
 
 // ReplicationController is the forerunner of ReplicaSet.

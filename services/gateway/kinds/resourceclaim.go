@@ -4,8 +4,8 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/devicespec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // ResourceClaim asks for devices.

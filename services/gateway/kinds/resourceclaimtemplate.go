@@ -3,9 +3,9 @@ package kinds
 import (
 	resourcev1 "k8s.io/api/resource/v1"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/devicespec"
-	"wherry.dev/wherry/services/gateway/kinds/podspec"
+	"wherry.dev/wherry/services/internal/check"
+	"wherry.dev/wherry/services/internal/podspec"
 )
 
 // ResourceClaimTemplate gives each pod that names it a ResourceClaim of its own.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
-	"wherry.dev/wherry/services/gateway/kinds/podspec"
+	"wherry.dev/wherry/services/internal/check"
+	"wherry.dev/wherry/services/internal/podspec"
 )
 
 // ResourceQuota bounds what a namespace uses in all.

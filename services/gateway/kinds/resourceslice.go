@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/devicespec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // ResourceSlice lists some of the devices that a driver offers.

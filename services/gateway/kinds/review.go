@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 var authentication, authorization = authenticationv1.SchemeGroupVersion, authorizationv1.SchemeGroupVersion

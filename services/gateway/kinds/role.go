@@ -3,7 +3,7 @@ package kinds
 import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // Role is a set of permissions within a namespace.

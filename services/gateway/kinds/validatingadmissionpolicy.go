@@ -6,8 +6,8 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/policyspec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // ValidatingAdmissionPolicy holds expressions that may refuse requests.

@@ -6,8 +6,8 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
 	"wherry.dev/wherry/services/gateway/kinds/policyspec"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // ValidatingAdmissionPolicyBinding puts a ValidatingAdmissionPolicy into force.

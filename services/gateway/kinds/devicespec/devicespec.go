@@ -16,7 +16,7 @@ import (
 	devicecel "k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 type tagged[V any] func(context.Context, operation.Operation, *field.Path, *V, *V) field.ErrorList

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
-	"wherry.dev/wherry/services/gateway/kinds/podspec"
+	"wherry.dev/wherry/services/internal/check"
+	"wherry.dev/wherry/services/internal/podspec"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 const (

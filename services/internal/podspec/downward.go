@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // What a pod can learn about itself, in a variable and in a file.

@@ -3,7 +3,7 @@ package podspec
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 const (

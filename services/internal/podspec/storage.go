@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // This file checks the volumes that live on an outside storage system.

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"wherry.dev/wherry/services/gateway/kinds/check"
+	"wherry.dev/wherry/services/internal/check"
 )
 
 // The lifetimes that a projected credential may ask for, in seconds.
