@@ -71,6 +71,7 @@ type ListenResponse struct {
 	//	*ListenResponse_Attach
 	//	*ListenResponse_Dial
 	//	*ListenResponse_Measure
+	//	*ListenResponse_Inspect
 	Call          isListenResponse_Call `protobuf_oneof:"call"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -179,6 +180,15 @@ func (x *ListenResponse) GetMeasure() *Measure {
 	return nil
 }
 
+func (x *ListenResponse) GetInspect() *Inspect {
+	if x != nil {
+		if x, ok := x.Call.(*ListenResponse_Inspect); ok {
+			return x.Inspect
+		}
+	}
+	return nil
+}
+
 type isListenResponse_Call interface {
 	isListenResponse_Call()
 }
@@ -204,6 +214,10 @@ type ListenResponse_Measure struct {
 	Measure *Measure `protobuf:"bytes,8,opt,name=measure,proto3,oneof"`
 }
 
+type ListenResponse_Inspect struct {
+	Inspect *Inspect `protobuf:"bytes,9,opt,name=inspect,proto3,oneof"`
+}
+
 func (*ListenResponse_Logs) isListenResponse_Call() {}
 
 func (*ListenResponse_Exec) isListenResponse_Call() {}
@@ -213,6 +227,8 @@ func (*ListenResponse_Attach) isListenResponse_Call() {}
 func (*ListenResponse_Dial) isListenResponse_Call() {}
 
 func (*ListenResponse_Measure) isListenResponse_Call() {}
+
+func (*ListenResponse_Inspect) isListenResponse_Call() {}
 
 type Logs struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -432,6 +448,7 @@ type CarryRequest struct {
 	//	*CarryRequest_Stderr
 	//	*CarryRequest_Result
 	//	*CarryRequest_Usage
+	//	*CarryRequest_Inspection
 	Frame         isCarryRequest_Frame `protobuf_oneof:"frame"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -528,6 +545,15 @@ func (x *CarryRequest) GetUsage() *Usage {
 	return nil
 }
 
+func (x *CarryRequest) GetInspection() *Inspection {
+	if x != nil {
+		if x, ok := x.Frame.(*CarryRequest_Inspection); ok {
+			return x.Inspection
+		}
+	}
+	return nil
+}
+
 type isCarryRequest_Frame interface {
 	isCarryRequest_Frame()
 }
@@ -558,6 +584,11 @@ type CarryRequest_Usage struct {
 	Usage *Usage `protobuf:"bytes,6,opt,name=usage,proto3,oneof"`
 }
 
+type CarryRequest_Inspection struct {
+	// The answer to an Inspect, in place of started.
+	Inspection *Inspection `protobuf:"bytes,9,opt,name=inspection,proto3,oneof"`
+}
+
 func (*CarryRequest_CallId) isCarryRequest_Frame() {}
 
 func (*CarryRequest_Started) isCarryRequest_Frame() {}
@@ -569,6 +600,8 @@ func (*CarryRequest_Stderr) isCarryRequest_Frame() {}
 func (*CarryRequest_Result) isCarryRequest_Frame() {}
 
 func (*CarryRequest_Usage) isCarryRequest_Frame() {}
+
+func (*CarryRequest_Inspection) isCarryRequest_Frame() {}
 
 type Result struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -778,8 +811,8 @@ var File_wherry_v1_streams_proto protoreflect.FileDescriptor
 
 const file_wherry_v1_streams_proto_rawDesc = "" +
 	"\n" +
-	"\x17wherry/v1/streams.proto\x12\twherry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15wherry/v1/usage.proto\"\x0f\n" +
-	"\rListenRequest\"\xb8\x02\n" +
+	"\x17wherry/v1/streams.proto\x12\twherry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1awherry/v1/inspection.proto\x1a\x15wherry/v1/usage.proto\"\x0f\n" +
+	"\rListenRequest\"\xe8\x02\n" +
 	"\x0eListenResponse\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x17\n" +
 	"\apod_uid\x18\x02 \x01(\tR\x06podUid\x12\x1c\n" +
@@ -788,7 +821,8 @@ const file_wherry_v1_streams_proto_rawDesc = "" +
 	"\x04exec\x18\x05 \x01(\v2\x0f.wherry.v1.ExecH\x00R\x04exec\x12)\n" +
 	"\x06attach\x18\x06 \x01(\v2\x0f.wherry.v1.ExecH\x00R\x06attach\x12%\n" +
 	"\x04dial\x18\a \x01(\v2\x0f.wherry.v1.DialH\x00R\x04dial\x12.\n" +
-	"\ameasure\x18\b \x01(\v2\x12.wherry.v1.MeasureH\x00R\ameasureB\x06\n" +
+	"\ameasure\x18\b \x01(\v2\x12.wherry.v1.MeasureH\x00R\ameasure\x12.\n" +
+	"\ainspect\x18\t \x01(\v2\x12.wherry.v1.InspectH\x00R\ainspectB\x06\n" +
 	"\x04call\"\xbf\x01\n" +
 	"\x04Logs\x12\x16\n" +
 	"\x06follow\x18\x01 \x01(\bR\x06follow\x12\x1a\n" +
@@ -808,14 +842,17 @@ const file_wherry_v1_streams_proto_rawDesc = "" +
 	"\x03tty\x18\x05 \x01(\bR\x03tty\"4\n" +
 	"\x04Dial\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
-	"\x04port\x18\x02 \x01(\rR\x04port\"\xd9\x01\n" +
+	"\x04port\x18\x02 \x01(\rR\x04port\"\x92\x02\n" +
 	"\fCarryRequest\x12\x19\n" +
 	"\acall_id\x18\x01 \x01(\tH\x00R\x06callId\x12\x1a\n" +
 	"\astarted\x18\x02 \x01(\bH\x00R\astarted\x12\x18\n" +
 	"\x06stdout\x18\x03 \x01(\fH\x00R\x06stdout\x12\x18\n" +
 	"\x06stderr\x18\x04 \x01(\fH\x00R\x06stderr\x12+\n" +
 	"\x06result\x18\x05 \x01(\v2\x11.wherry.v1.ResultH\x00R\x06result\x12(\n" +
-	"\x05usage\x18\x06 \x01(\v2\x10.wherry.v1.UsageH\x00R\x05usageB\a\n" +
+	"\x05usage\x18\x06 \x01(\v2\x10.wherry.v1.UsageH\x00R\x05usage\x127\n" +
+	"\n" +
+	"inspection\x18\t \x01(\v2\x15.wherry.v1.InspectionH\x00R\n" +
+	"inspectionB\a\n" +
 	"\x05frame\";\n" +
 	"\x06Result\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x14\n" +
@@ -857,8 +894,10 @@ var file_wherry_v1_streams_proto_goTypes = []any{
 	(*CarryResponse)(nil),         // 7: wherry.v1.CarryResponse
 	(*TerminalSize)(nil),          // 8: wherry.v1.TerminalSize
 	(*Measure)(nil),               // 9: wherry.v1.Measure
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 11: wherry.v1.Usage
+	(*Inspect)(nil),               // 10: wherry.v1.Inspect
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 12: wherry.v1.Usage
+	(*Inspection)(nil),            // 13: wherry.v1.Inspection
 }
 var file_wherry_v1_streams_proto_depIdxs = []int32{
 	2,  // 0: wherry.v1.ListenResponse.logs:type_name -> wherry.v1.Logs
@@ -866,19 +905,21 @@ var file_wherry_v1_streams_proto_depIdxs = []int32{
 	3,  // 2: wherry.v1.ListenResponse.attach:type_name -> wherry.v1.Exec
 	4,  // 3: wherry.v1.ListenResponse.dial:type_name -> wherry.v1.Dial
 	9,  // 4: wherry.v1.ListenResponse.measure:type_name -> wherry.v1.Measure
-	10, // 5: wherry.v1.Logs.since:type_name -> google.protobuf.Timestamp
-	6,  // 6: wherry.v1.CarryRequest.result:type_name -> wherry.v1.Result
-	11, // 7: wherry.v1.CarryRequest.usage:type_name -> wherry.v1.Usage
-	8,  // 8: wherry.v1.CarryResponse.resize:type_name -> wherry.v1.TerminalSize
-	0,  // 9: wherry.v1.StreamService.Listen:input_type -> wherry.v1.ListenRequest
-	5,  // 10: wherry.v1.StreamService.Carry:input_type -> wherry.v1.CarryRequest
-	1,  // 11: wherry.v1.StreamService.Listen:output_type -> wherry.v1.ListenResponse
-	7,  // 12: wherry.v1.StreamService.Carry:output_type -> wherry.v1.CarryResponse
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	10, // 5: wherry.v1.ListenResponse.inspect:type_name -> wherry.v1.Inspect
+	11, // 6: wherry.v1.Logs.since:type_name -> google.protobuf.Timestamp
+	6,  // 7: wherry.v1.CarryRequest.result:type_name -> wherry.v1.Result
+	12, // 8: wherry.v1.CarryRequest.usage:type_name -> wherry.v1.Usage
+	13, // 9: wherry.v1.CarryRequest.inspection:type_name -> wherry.v1.Inspection
+	8,  // 10: wherry.v1.CarryResponse.resize:type_name -> wherry.v1.TerminalSize
+	0,  // 11: wherry.v1.StreamService.Listen:input_type -> wherry.v1.ListenRequest
+	5,  // 12: wherry.v1.StreamService.Carry:input_type -> wherry.v1.CarryRequest
+	1,  // 13: wherry.v1.StreamService.Listen:output_type -> wherry.v1.ListenResponse
+	7,  // 14: wherry.v1.StreamService.Carry:output_type -> wherry.v1.CarryResponse
+	13, // [13:15] is the sub-list for method output_type
+	11, // [11:13] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_wherry_v1_streams_proto_init() }
@@ -886,6 +927,7 @@ func file_wherry_v1_streams_proto_init() {
 	if File_wherry_v1_streams_proto != nil {
 		return
 	}
+	file_wherry_v1_inspection_proto_init()
 	file_wherry_v1_usage_proto_init()
 	file_wherry_v1_streams_proto_msgTypes[1].OneofWrappers = []any{
 		(*ListenResponse_Logs)(nil),
@@ -893,6 +935,7 @@ func file_wherry_v1_streams_proto_init() {
 		(*ListenResponse_Attach)(nil),
 		(*ListenResponse_Dial)(nil),
 		(*ListenResponse_Measure)(nil),
+		(*ListenResponse_Inspect)(nil),
 	}
 	file_wherry_v1_streams_proto_msgTypes[2].OneofWrappers = []any{}
 	file_wherry_v1_streams_proto_msgTypes[5].OneofWrappers = []any{
@@ -902,6 +945,7 @@ func file_wherry_v1_streams_proto_init() {
 		(*CarryRequest_Stderr)(nil),
 		(*CarryRequest_Result)(nil),
 		(*CarryRequest_Usage)(nil),
+		(*CarryRequest_Inspection)(nil),
 	}
 	file_wherry_v1_streams_proto_msgTypes[7].OneofWrappers = []any{
 		(*CarryResponse_Stdin)(nil),

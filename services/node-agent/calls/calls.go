@@ -90,6 +90,9 @@ func (a Answerer) serve(ctx context.Context, l line, call *wherryv1.ListenRespon
 	if asked := call.GetMeasure(); asked != nil {
 		return 0, a.measure(ctx, l, asked)
 	}
+	if asked := call.GetInspect(); asked != nil {
+		return 0, a.inspect(ctx, l, asked)
+	}
 	c, err := a.container(ctx, call)
 	switch {
 	case call.GetCall() == nil:
