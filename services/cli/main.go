@@ -32,6 +32,7 @@ func newCommand() *cobra.Command {
 		auditCommand(api),
 		changesCommand(api),
 		deleteCommand(api),
+		statusCommand(api),
 		storeCommand(api),
 		userCommand(api),
 		versionCommand(api),

@@ -9,6 +9,7 @@ import (
 
 	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/auth"
+	"wherry.dev/wherry/services/gateway/census"
 	"wherry.dev/wherry/services/gateway/limits"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/readiness"
@@ -23,6 +24,7 @@ type API struct {
 	Readiness     *readiness.Monitor
 	// Components are the checks behind ComponentStatus.
 	Components []Check
+	Census     *census.Census
 	Beyond
 	// Draining ends when the gateway is shutting down. Watches and waits end with it.
 	Draining context.Context
@@ -31,8 +33,9 @@ type API struct {
 // Handler returns the routes.
 func (a *API) Handler() http.Handler {
 	router := chi.NewRouter()
-	router.Use(a.audited, recoverPanics)
+	router.Use(a.audited, a.measured, recoverPanics)
 	a.routeHealth(router)
+	a.routeMonitoring(router)
 	router.Get("/version", a.describe)
 	router.Get("/version/", a.describe)
 

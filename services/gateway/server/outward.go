@@ -42,6 +42,7 @@ func (g *gateway) lend(api *rest.API) {
 }
 
 func (g *gateway) registerOutward(services *grpc.Server) {
+	wherryv1.RegisterVitalsServiceServer(services, g.census)
 	wherryv1.RegisterTokenServiceServer(services, &rpc.Tokens{Replica: g.pipeline.Replica, Issuer: g.tokens})
 }
 

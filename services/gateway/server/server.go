@@ -22,6 +22,7 @@ import (
 	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/bus"
+	"wherry.dev/wherry/services/gateway/census"
 	"wherry.dev/wherry/services/gateway/custom"
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/limits"
@@ -48,6 +49,7 @@ type gateway struct {
 	readiness *readiness.Monitor
 	tokens    *auth.Tokens
 	audit     *audit.Log
+	census    *census.Census
 	outward
 	keeper      *system.Keeper
 	definitions *custom.Definitions
@@ -87,6 +89,7 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 		return err
 	}
 	defer g.bus.Close()
+	g.census = g.newCensus(apiListener)
 
 	// The store and the replica outlive ctx, so that requests under way can finish.
 	core, stopCore := context.WithCancel(context.WithoutCancel(ctx))
@@ -95,7 +98,7 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 	defer stopCore()
 	running.Go(func() { database.Run(core, g.committed) })
 	running.Go(func() { objects.Run(core) })
-	if err := cmp.Or(g.keeper.Ensure(ctx), g.definitions.Refresh(ctx), g.prepareOutward(ctx)); err != nil {
+	if err := cmp.Or(g.keeper.Ensure(ctx), g.keeper.UpdateRoles(ctx), g.definitions.Refresh(ctx), g.prepareOutward(ctx)); err != nil {
 		return err
 	}
 	return g.serve(ctx, apiListener, rpcListener)
@@ -129,6 +132,7 @@ func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listen
 	group.Go(func() error { g.keeper.Run(ctx); return nil })
 	group.Go(func() error { g.definitions.Run(ctx); return nil })
 	group.Go(func() error { g.runOutward(ctx); return nil })
+	group.Go(func() error { return g.census.Run(ctx) })
 	group.Go(func() error { g.trim(ctx); return nil })
 	group.Go(func() error { g.keepCredentials(ctx); return nil })
 	group.Go(func() error { return g.announceUsable(ctx, started) })
@@ -149,7 +153,7 @@ func (g *gateway) apiServer(draining context.Context) *http.Server {
 	api := &rest.API{
 		Pipeline: g.pipeline, Components: g.components(), Gate: &limits.Gate{Limits: g.Limits}, Audit: g.audit,
 		Authenticator: &auth.Authenticator{Tokens: g.tokens, Authorizer: g.pipeline.Authorizer, AdministratorToken: g.reader("token")},
-		Readiness:     g.readiness, Draining: draining,
+		Readiness:     g.readiness, Draining: draining, Census: g.census,
 	}
 	g.lend(api)
 	return &http.Server{
@@ -163,6 +167,7 @@ func (g *gateway) apiServer(draining context.Context) *http.Server {
 
 func (g *gateway) rpcServer() *grpc.Server {
 	published := views.New(g.pipeline.Replica, g.pipeline.Kinds, rand.Text()[:10], g.bus.Publish)
+	g.census.Views = published
 	return rpc.NewServer(g.secrets.own.ServerTLS(),
 		&rpc.Objects{Pipeline: g.pipeline, Views: published, Audit: g.audit},
 		&rpc.Feed{Views: published, Bus: g.bus, Readiness: g.readiness, ReachedAt: g.keeper.ReachedAt},

@@ -27,6 +27,7 @@ func (s *Store) Commit(ctx context.Context, transaction Transaction) (int64, err
 	if err := transaction.check(); err != nil {
 		return 0, err
 	}
+	defer commitEnded(commitBegan())
 	p := &pending{Transaction: transaction, done: make(chan struct{})}
 	for _, write := range transaction.Writes {
 		p.sealed = append(p.sealed, s.keys.seal(write))

@@ -97,6 +97,7 @@ func roles() []fixture {
 	add("system:basic-user", auth.Authenticated,
 		allow("create", "authorization.k8s.io", "selfsubjectaccessreviews selfsubjectrulesreviews"), allow("create", "authentication.k8s.io", "selfsubjectreviews"))
 	add("system:service-account-issuer-discovery", "system:serviceaccounts", allowPaths("get", auth.ConfigurationPath+" "+auth.KeysPath))
+	add("system:monitoring", "system:monitoring", allowPaths("get", "/healthz /healthz/* /livez /livez/* /metrics /readyz /readyz/* /status"))
 	// These two are for a scheduler of the user's own.
 	add("system:kube-scheduler", "",
 		allow(read, "", "namespaces nodes persistentvolumeclaims persistentvolumes pods replicationcontrollers services"),

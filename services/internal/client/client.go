@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
 	"time"
 
 	"google.golang.org/grpc"
@@ -17,6 +18,7 @@ import (
 	"wherry.dev/wherry/services/internal/feed"
 	"wherry.dev/wherry/services/internal/pki"
 	"wherry.dev/wherry/services/internal/service"
+	"wherry.dev/wherry/services/internal/vitals"
 )
 
 // Config says where the cluster is and who the service is.
@@ -24,11 +26,15 @@ type Config struct {
 	Gateway, NATSURL string
 	// Credentials is the folder with the service's certificate.
 	Credentials string
+	// Replica is the name under which /status shows the service. With none it is left out.
+	Replica string
 }
 
 // FromEnvironment returns the configuration that a service has in a cluster.
 func FromEnvironment() Config {
+	host, _ := os.Hostname() // It fails only where /proc is missing.
 	return Config{
+		Replica:     host,
 		Gateway:     service.Setting("WHERRY_GATEWAY", "gateway:7443"),
 		NATSURL:     service.NATSURL(),
 		Credentials: service.Credentials(),
@@ -43,6 +49,9 @@ type Client struct {
 	natsURL string
 	// stopRenewing returns once the certificate is no longer being looked after.
 	stopRenewing func()
+	// Vitals are told to the gateway until leave is called.
+	Vitals *vitals.Signs
+	leave  func()
 }
 
 // Dial prepares a connection. It does not wait for the gateway to be there.
@@ -55,7 +64,7 @@ func Dial(config Config) (*Client, error) {
 	// restarted gateway's old address for half a minute.
 	conn, err := grpc.NewClient("passthrough:///"+config.Gateway,
 		grpc.WithTransportCredentials(credentials.NewTLS(own.ClientTLS())),
-		grpc.WithNoProxy(),
+		grpc.WithNoProxy(), grpc.WithChainUnaryInterceptor(vitals.MeasureCall),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
 			MinConnectTimeout: 3 * time.Second,
@@ -65,18 +74,20 @@ func Dial(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the gateway at %s: %w", config.Gateway, err)
 	}
-	return &Client{conn, wherryv1.NewObjectServiceClient(conn), wherryv1.NewFeedServiceClient(conn), config.NATSURL, keepRenewing(own, conn)}, nil
+	signs := &vitals.Signs{}
+	return &Client{conn, wherryv1.NewObjectServiceClient(conn), wherryv1.NewFeedServiceClient(conn), config.NATSURL, keepRenewing(own, conn), signs, signs.Attend(conn, config.Replica)}, nil
 }
 
 // Close ends the connection.
 func (c *Client) Close() {
+	c.leave()
 	c.stopRenewing()
 	_ = c.conn.Close()
 }
 
 // Follow keeps sink current with a view until ctx ends.
 func (c *Client) Follow(ctx context.Context, view string, sink feed.Sink) {
-	feed.Subscriber{Gateway: c.feed, NATSURL: c.natsURL, View: view}.Run(ctx, sink)
+	feed.Subscriber{Gateway: c.feed, NATSURL: c.natsURL, View: view}.Run(ctx, c.Vitals.Track(view, sink))
 }
 
 // Report tells the gateway that the caller's view has taken effect up to revision.

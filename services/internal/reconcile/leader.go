@@ -110,6 +110,7 @@ func (r *replica) lead(ctx context.Context, election candidate, term int64) erro
 		}
 	})
 	defer r.loops.Store(nil)
+	defer r.gateway.Vitals.Lead(depths(loops))()
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return election.hold(ctx, term) })
