@@ -63,6 +63,8 @@ x-agent: &agent
   pid: host
   cgroup: host
   cap_add: [NET_ADMIN, SYS_ADMIN, SYS_PTRACE]
+  # The engine's AppArmor profile forbids the mounts that a subPath needs.
+  security_opt: [no-new-privileges=true, apparmor=unconfined]
 
 x-agent-environment: &agent-environment
   <<: *logs

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// serve answers HTTP on port 8080, and both TCP and UDP on port 5353. A check at /check/NAME passes
+// serve answers HTTP and gRPC health checks on port 8080, and both TCP and UDP on port 5353. A check at /check/NAME passes
 // until it is told otherwise through /fail/NAME, and again after /pass/NAME.
 func serve(args []string) error {
 	flags := flag.NewFlagSet("serve", flag.ExitOnError)
@@ -35,7 +35,9 @@ func serve(args []string) error {
 		return nil
 	}
 
-	server := &http.Server{Handler: routes(*greeting + pod), ReadHeaderTimeout: time.Minute}
+	server := &http.Server{Handler: routes(*greeting + pod), ReadHeaderTimeout: time.Minute, Protocols: &http.Protocols{}}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
 	listener, err := net.Listen("tcp", ":8080")
 	if err != nil {
 		return err
@@ -74,6 +76,11 @@ func routes(answer string) http.Handler {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	})
+	mux.HandleFunc("/hang", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	mux.HandleFunc("/grpc.health.v1.Health/Check", answerHealth(func(check string) bool {
+		_, fails := failing.Load(check)
+		return fails
+	}))
 	return mux
 }
 

@@ -61,6 +61,8 @@ func run(ctx context.Context, args []string) error {
 // pause waits for ctx. Where a pod shares its process namespace this is process 1, which inherits
 // every orphan and has to reap it.
 func pause(ctx context.Context) {
+	// Such a pod could otherwise reach the volumes that are mounted here, through /proc/1/root.
+	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, 0, 0)
 	exited := make(chan os.Signal, 1)
 	signal.Notify(exited, syscall.SIGCHLD)
 	for {

@@ -27,7 +27,6 @@ const (
 	noFlowControl  = "Requests are not queued by priority."
 	noCertificates = "No certificate is issued or mounted."
 	notStarted     = "The pod is not started."
-	runsWithout    = "The pod runs without it."
 )
 
 // gaps is all that has no effect. docs/compatibility.md has the same table, and a test compares them.

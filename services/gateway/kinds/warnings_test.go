@@ -19,8 +19,8 @@ func TestWarnings(t *testing.T) {
 	}{
 		{"Deployment/a", "", nil},
 		{"Service/a", "", nil},
-		{"PodTemplate/a", "template/spec/hostNetwork=true", nil},
-		{"Job/a", "spec/template/spec/hostPID=true", []string{"spec.template.spec.hostPID: Wherry"}},
+		{"PodTemplate/a", "template/spec/hostUsers=false", nil},
+		{"Job/a", "spec/template/spec/hostUsers=false", []string{"spec.template.spec.hostUsers: Wherry"}},
 		{"HorizontalPodAutoscaler/old", "", nil},
 		{"FlowSchema/a", "", []string{"Wherry stores this FlowSchema"}},
 		{"StatefulSet/a", "metadata/name=" + strings.Repeat("a", 52), nil},
@@ -29,7 +29,7 @@ func TestWarnings(t *testing.T) {
 		{"Service/a", "spec/trafficDistribution=PreferSameNode", []string{"spec.trafficDistribution: Wherry"}},
 		{"Deployment/a", "spec/template/spec/volumes=[{name: a, nfs: {server: a, path: /a}}]", []string{"spec.template.spec.volumes[]: Wherry"}},
 		{"Deployment/a", "spec/template/spec/containers/0/resources={limits: {memory: 100m}}", []string{"spec.template.spec.containers[0].resources.limits[memory]: 100m"}},
-		{"ReplicaSet/a", "spec/template/spec/securityContext={seLinuxOptions: {level: s0}}", []string{"spec.template.spec.containers[].securityContext.seLinuxOptions"}},
+		{"ReplicaSet/a", "spec/template/spec/containers/0/resources={limits: {memory: 1Gi, hugepages-2Mi: 2Mi}}", []string{"spec.template.spec.containers[].resources.limits: Wherry"}},
 		{"Pod/a", "spec/nodeSelector={beta.kubernetes.io/os: linux}", []string{"spec.nodeSelector[beta.kubernetes.io/os]: is deprecated"}},
 	} {
 		kind, _ := decode(t, all[c.sample])

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -31,6 +32,7 @@ const (
 	labelImageID      = "wherry.dev/image-id"
 	labelAttempt      = "wherry.dev/attempt"
 	labelCrashes      = "wherry.dev/crashes"
+	labelRound        = "wherry.dev/round"
 	labelForwardedBy  = "wherry.dev/forwarded-by"
 	labelService      = "wherry.dev/service-uid"
 	labelHostAddress  = "wherry.dev/host-address"
@@ -60,8 +62,9 @@ type Config struct {
 
 // Driver runs the containers of one node. It is safe for concurrent use.
 type Driver struct {
-	config Config
-	api    *client.Client
+	config      Config
+	api         *client.Client
+	knownGuards atomic.Pointer[guards]
 }
 
 // Connect agrees on an API version with the engine.
@@ -83,7 +86,7 @@ func Connect(ctx context.Context, config Config) (*Driver, error) {
 		return nil, fmt.Errorf("the Docker engine speaks API %s and Wherry needs %s: upgrade to Docker Engine 20.10 or later", ping.APIVersion, oldestAPI)
 	}
 	api.NegotiateAPIVersionPing(ping)
-	return &Driver{config, api}, nil
+	return &Driver{config: config, api: api}, nil
 }
 
 // Ping says why the engine does not answer, if it does not.

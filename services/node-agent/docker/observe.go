@@ -62,11 +62,12 @@ func containerOf(c container.InspectResponse) engine.Container {
 	run := engine.Container{
 		Life: engine.Life{
 			Name: label[labelContainer], Sandbox: label[labelSandbox], Image: label[labelImage],
-			Attempt: number(label[labelAttempt]), Crashes: number(label[labelCrashes]),
+			Attempt: number(label[labelAttempt]), Crashes: number(label[labelCrashes]), Round: number(label[labelRound]),
 		},
 		ID: c.ID, ImageID: label[labelImageID], TTY: c.Config.Tty,
 		StopSignal: cmp.Or(c.Config.StopSignal, "SIGTERM"),
 		StartedAt:  instant(c.State.StartedAt),
+		Resources:  engine.Resources{CPUShares: c.HostConfig.CPUShares, CPUQuota: c.HostConfig.CPUQuota, Memory: c.HostConfig.Memory},
 	}
 	switch {
 	case c.State.Running:

@@ -79,6 +79,11 @@ func (d *Driver) lend(host *container.HostConfig, loans []engine.Loan) {
 			host.Mounts = append(host.Mounts, mount.Mount{
 				Type: mount.TypeVolume, Source: d.volumeName(loan.Handle), Target: target, VolumeOptions: &mount.VolumeOptions{NoCopy: true},
 			})
+		case loan.Shared:
+			host.Mounts = append(host.Mounts, mount.Mount{
+				Type: mount.TypeBind, Source: loan.Path, Target: target, ReadOnly: true,
+				BindOptions: &mount.BindOptions{Propagation: mount.PropagationRShared, ReadOnlyNonRecursive: true},
+			})
 		// Only this older form creates a missing path, and it has no way to quote a colon.
 		case loan.Create && path.IsAbs(loan.Path) && !strings.Contains(loan.Path, ":"):
 			host.Binds = append(host.Binds, loan.Path+":"+target)

@@ -64,6 +64,8 @@ type Life struct {
 	Attempt int32
 	// Crashes counts those of them that count towards back-off.
 	Crashes int32
+	// Round counts the times that all the pod's containers were restarted together before it.
+	Round int32
 }
 
 // Container is one run of one of a pod's containers. A restart makes a new one.
@@ -76,6 +78,7 @@ type Container struct {
 	Reason, Message       string
 	StopSignal            string
 	TTY                   bool
+	Resources             Resources
 }
 
 // Occupant is a running container of a pod, by its name in that pod.

@@ -1,6 +1,25 @@
 package engine
 
-import "time"
+import (
+	"net/netip"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// SandboxSpec is a sandbox to run.
+type SandboxSpec struct {
+	Pod      PodID
+	Hostname string
+	Address  netip.Addr
+	// OnNode joins the node's network namespace, and takes its host name.
+	OnNode  bool
+	Sysctls map[string]string
+	Loans   []Loan
+}
+
+// Host stands for the engine's host where a container's ID would name a namespace.
+const Host = "host"
 
 // Spec is a container to run.
 type Spec struct {
@@ -17,16 +36,22 @@ type Spec struct {
 	StopSignal string
 	Grace      time.Duration
 	Mounts     []Mount
-	// ShareProcesses joins the sandbox's process namespace.
-	ShareProcesses bool
-	Resources      Resources
-	Security       Security
+	// Processes is the container whose process namespace it joins, or Host, or empty for its own.
+	Processes string
+	HostIPC   bool
+	Resources Resources
+	// OOMScore is how much sooner than others the kernel kills it when the host runs out of memory.
+	OOMScore int
+	Security Security
 }
 
 // Mount shows a path of the engine's host in a container.
 type Mount struct {
 	Source, Target string
 	ReadOnly       bool
+	// WhollyReadOnly demands that what is mounted below Source be read-only too.
+	WhollyReadOnly bool
+	Propagation    corev1.MountPropagationMode
 }
 
 // LoanFolder is where a sandbox has its loans, each under its name.
@@ -39,11 +64,16 @@ type Loan struct {
 	Handle, Path string
 	// Create makes a folder at Path if nothing is there.
 	Create bool
+	// Shared makes the loan read-only, and lets the host see what is mounted in it.
+	Shared bool
 }
 
-// Resources are a container's share and limits. Zero means none.
+// CPUPeriod is the number of microseconds that a CPU quota is a part of.
+const CPUPeriod = 100_000
+
+// Resources are a container's share and limits in the kernel's units. Zero means none.
 type Resources struct {
-	RequestMilliCPU, LimitMilliCPU, LimitMemory int64
+	CPUShares, CPUQuota, Memory int64
 }
 
 // Security is who a container runs as, and what it may do.
@@ -53,5 +83,14 @@ type Security struct {
 	Groups                                    []string
 	AddCapabilities, DropCapabilities         []string
 	Privileged, ReadOnlyRoot, NoNewPrivileges bool
-	NoSeccomp, NoAppArmor                     bool
+	Seccomp, AppArmor                         Profile
+	SELinux                                   corev1.SELinuxOptions
+}
+
+// Profile confines a container. Its zero value is whatever the engine does unasked.
+type Profile struct {
+	// Required means that the container must not run without a profile, and Off that it wants none.
+	Required, Off bool
+	// Own, if not empty, replaces the engine's: a seccomp profile's JSON, or an AppArmor profile's name.
+	Own string
 }

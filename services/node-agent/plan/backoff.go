@@ -39,7 +39,7 @@ func (p *planner) retryAt(task Task) time.Time {
 func (s slot) crashes() int32 {
 	last := s.runs[0]
 	stable := !last.StartedAt.IsZero() && last.FinishedAt.Sub(last.StartedAt) >= stableRun
-	if stable || s.stranded || last.Image != s.Image || s.init && s.succeeded() {
+	if stable || s.stranded || s.resized || last.Image != s.Image || s.init && s.succeeded() {
 		return 0
 	}
 	return last.Crashes
@@ -53,8 +53,8 @@ func (s slot) next(sandbox engine.Sandbox) engine.Life {
 	life := engine.Life{Name: s.Name, Image: s.Image, Sandbox: sandbox.ID}
 	if s.ran() {
 		life.Attempt = s.runs[0].Attempt + 1
-		// A run that was lost with its sandbox did not crash.
-		if s.ranIn(sandbox) {
+		// A run that was lost with its sandbox did not crash, nor did one that made way for a resize.
+		if s.ranIn(sandbox) && !s.resized {
 			life.Crashes = s.crashes() + 1
 		}
 	}

@@ -53,7 +53,10 @@ func (p *planner) containerStatuses(slots []slot) []corev1.ContainerStatus {
 
 func (p *planner) containerStatus(s slot) corev1.ContainerStatus {
 	status := corev1.ContainerStatus{Name: s.Name, Image: s.Image, Started: new(false)}
-	status.State.Waiting = p.waiting(s)
+	status.State.Waiting, status.VolumeMounts = p.waiting(s), mountStatuses(s.VolumeMounts)
+	if !s.ephemeral {
+		p.describeResources(s, &status)
+	}
 	if !s.ran() {
 		return status
 	}
@@ -67,7 +70,7 @@ func (p *planner) containerStatus(s slot) corev1.ContainerStatus {
 		health := p.Health[run.ID]
 		status.State.Running = &corev1.ContainerStateRunning{StartedAt: stored(run.StartedAt)}
 		status.Started = new(health.Started)
-		status.Ready = !s.init && health.Started && health.Ready && p.sandboxWorks() && s.ranIn(p.Found.Sandbox)
+		status.Ready = !s.init && !s.ephemeral && !p.outdated(s) && health.Started && health.Ready && p.sandboxWorks() && s.ranIn(p.Found.Sandbox)
 	default:
 		status.State.Terminated = terminated(run)
 		status.Ready = s.init && s.succeeded()
@@ -76,6 +79,20 @@ func (p *planner) containerStatus(s slot) corev1.ContainerStatus {
 		status.LastTerminationState.Terminated = terminated(earlier[0])
 	}
 	return status
+}
+
+// mountStatuses promises a recursive read-only mount only where the container could not start without.
+func mountStatuses(mounts []corev1.VolumeMount) (statuses []corev1.VolumeMountStatus) {
+	for _, mount := range mounts {
+		status := corev1.VolumeMountStatus{Name: mount.Name, MountPath: mount.MountPath, ReadOnly: mount.ReadOnly}
+		if asked := mount.RecursiveReadOnly; asked != nil && *asked == corev1.RecursiveReadOnlyEnabled {
+			status.RecursiveReadOnly = asked
+		} else if mount.ReadOnly {
+			status.RecursiveReadOnly = new(corev1.RecursiveReadOnlyDisabled)
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses
 }
 
 // waiting says what holds a container up, or is nil if its latest run tells the story.
@@ -99,6 +116,8 @@ func (p *planner) waiting(s slot) *corev1.ContainerStateWaiting {
 		return &corev1.ContainerStateWaiting{
 			Reason: crashLoopBackOff, Message: fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", wait, s.Name, p.podName()),
 		}
+	case p.outdated(s):
+		return &corev1.ContainerStateWaiting{Reason: restartingAll, Message: "A restart rule has all the pod's containers start again"}
 	// Shown as terminated, one that the agent stopped could pass for having ended for good.
 	case s.ran() && !p.Stopping[s.runs[0].ID].Restart:
 		return nil
@@ -120,7 +139,7 @@ func (p *planner) warnOfWait(s slot, waiting *corev1.ContainerStateWaiting) {
 	if before := s.reported.State.Waiting; before != nil && before.Reason == waiting.Reason && (!s.ran() || s.reported.RestartCount == s.runs[0].Attempt) {
 		return
 	}
-	warning := Warning{Container: s.Name, Reason: "BackOff"}
+	warning := Event{Container: s.Name, Reason: "BackOff"}
 	switch {
 	case p.Refusal != "":
 		warning.Reason, warning.Message = "Failed", "Error: "+p.Refusal
@@ -131,7 +150,7 @@ func (p *planner) warnOfWait(s slot, waiting *corev1.ContainerStateWaiting) {
 	default:
 		return
 	}
-	p.plan.Warnings = append(p.plan.Warnings, warning)
+	p.plan.Events = append(p.plan.Events, warning)
 }
 
 func (p *planner) podName() string {

@@ -18,8 +18,13 @@ type slot struct {
 	// An init container runs to its end before the next starts. A sidecar is listed among them, but
 	// only has to start, and then runs for as long as the pod does.
 	init, sidecar bool
+	// An ephemeral container joins the processes of its target, if it names one.
+	ephemeral bool
+	target    string
 	// stranded means that its latest run was in a sandbox that has gone, which is no fault of its own.
 	stranded bool
+	// resized means that its latest run had other resources than it is to have.
+	resized bool
 	// reported is its status in the previous plan.
 	reported corev1.ContainerStatus
 	// runs are those that got as far as a start, the latest first.
@@ -32,11 +37,7 @@ func (p *planner) slots(containers []corev1.Container, statuses []corev1.Contain
 		s := slot{Container: &containers[i]}
 		s.sidecar = init && ptr.Deref(s.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 		s.init = init && !s.sidecar
-		for _, status := range statuses {
-			if status.Name == s.Name {
-				s.reported = status
-			}
-		}
+		s.reported = statusOf(statuses, s.Name)
 		for _, run := range p.Found.Containers {
 			if run.Name == s.Name && run.State != engine.Created {
 				s.runs = append(s.runs, run)
@@ -56,9 +57,20 @@ func (p *planner) slots(containers []corev1.Container, statuses []corev1.Contain
 		}
 		slices.SortFunc(s.runs, func(a, b engine.Container) int { return cmp.Compare(b.Attempt, a.Attempt) })
 		s.stranded = s.ran() && s.runs[0].Sandbox != "" && (!s.ranIn(p.Found.Sandbox) || !p.Found.Sandbox.Running)
+		s.resized = s.exited() && s.runs[0].Resources != engine.Resources{} &&
+			slices.ContainsFunc(resizable, func(name corev1.ResourceName) bool { return p.differsInKernel(s, name) })
 		slots[i] = s
 	}
 	return slots
+}
+
+func statusOf(statuses []corev1.ContainerStatus, name string) corev1.ContainerStatus {
+	for _, status := range statuses {
+		if status.Name == name {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
 }
 
 // recall rebuilds a run from a status, for when the engine no longer has it.
@@ -86,12 +98,20 @@ func (s slot) exited() bool    { return s.ran() && s.runs[0].State == engine.Exi
 func (s slot) succeeded() bool { return s.exited() && s.runs[0].ExitCode == 0 }
 func (s slot) start() Task     { return Task{Start, s.Name} }
 
+// reportsLatest reports whether the previous status was about the slot's latest run.
+func (s slot) reportsLatest() bool {
+	return s.ran() && s.reported.ContainerID == engine.IDPrefix+s.runs[0].ID
+}
+
 // ranIn reports whether the slot's latest run joined a sandbox.
 func (s slot) ranIn(sandbox engine.Sandbox) bool {
 	return s.ran() && sandbox.ID != "" && s.runs[0].Sandbox == sandbox.ID
 }
 
 func (p *planner) policy(s slot) corev1.RestartPolicy {
+	if s.ephemeral {
+		return corev1.RestartPolicyNever
+	}
 	if s.RestartPolicy != nil {
 		return corev1.RestartPolicy(*s.RestartPolicy)
 	}
@@ -103,12 +123,8 @@ func (p *planner) restarts(s slot) bool {
 	if !s.exited() {
 		return false
 	}
-	ruled := slices.ContainsFunc(s.RestartPolicyRules, func(rule corev1.ContainerRestartRule) bool {
-		codes := rule.ExitCodes
-		return codes != nil && slices.Contains(codes.Values, s.runs[0].ExitCode) == (codes.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn)
-	})
 	switch policy := p.policy(s); {
-	case ruled, p.Stopping[s.runs[0].ID].Restart:
+	case s.ruling() != "", p.outdated(s), p.Stopping[s.runs[0].ID].Restart:
 		return true
 	case policy == corev1.RestartPolicyNever:
 		return false

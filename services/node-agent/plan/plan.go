@@ -29,6 +29,7 @@ const (
 	Stop   Verb = "stop"
 	Kill   Verb = "kill"
 	Remove Verb = "remove"
+	Resize Verb = "resize"
 )
 
 // Task identifies an action, which is never under way twice.
@@ -46,6 +47,10 @@ type Action struct {
 	Stopping Stopping
 	// Why is, for Stop, the message of its Event.
 	Why string
+	// Beside is, for the Start of an ephemeral container, the ID of its target if that is running.
+	Beside string
+	// Resources are, for Resize, the new ones.
+	Resources engine.Resources
 }
 
 // Stopping is a container that has been asked to end.
@@ -112,18 +117,22 @@ type Observed struct {
 	Mounted bool
 	// Unmounted says what one of them is waiting for, if anything.
 	Unmounted string
+	// Hold is why the pod's resources stay as its status has them.
+	Hold Hold
 }
 
-// Warning is an Event about one of the pod's containers, or about the pod if it names none.
-type Warning struct {
+// Event is about one of the pod's containers, or about the pod if it names none.
+type Event struct {
 	Container, Reason, Message string
+	// Normal is for one that is not a warning.
+	Normal bool
 }
 
 // Plan is the pod's status, and what to do.
 type Plan struct {
-	Status   corev1.PodStatus
-	Actions  []Action
-	Warnings []Warning
+	Status  corev1.PodStatus
+	Actions []Action
+	Events  []Event
 	// Again, if not 0, is how soon to plan again even if nothing changes.
 	Again time.Duration
 	// Ending means that nothing more will be started.
@@ -140,14 +149,20 @@ type planner struct {
 	plan Plan
 	now  time.Time
 	// The pod's containers, in the order of its spec.
-	inits, apps []slot
+	inits, apps, ephemerals []slot
+	// round is the one that containers start in, and turning means that none has yet.
+	round   int32
+	turning bool
 }
 
 // For returns the plan for a pod.
 func For(observed Observed, now time.Time) Plan {
 	p := &planner{Observed: observed, now: now}
+	p.Pod = observed.Granted()
 	p.inits = p.slots(p.Pod.Spec.InitContainers, p.Status.InitContainerStatuses, true)
 	p.apps = p.slots(p.Pod.Spec.Containers, p.Status.ContainerStatuses, false)
+	p.ephemerals = p.ephemeralSlots()
+	p.findRound()
 	p.plan.Ending = p.deleted() || p.overdue() || p.outcome() != ""
 	if p.plan.Ending {
 		p.end()

@@ -12,6 +12,9 @@ import (
 
 const deadlineExceeded = "DeadlineExceeded"
 
+// passing are the agent's conditions that a status has only while they matter.
+var passing = []corev1.PodConditionType{corev1.PodResizePending, corev1.PodResizeInProgress, corev1.AllContainersRestarting}
+
 // status is the part of the pod's status that the agent owns. Merge adds the rest.
 func (p *planner) status() corev1.PodStatus {
 	status := corev1.PodStatus{
@@ -20,6 +23,7 @@ func (p *planner) status() corev1.PodStatus {
 		StartTime: cmp.Or(p.Status.StartTime, new(stored(p.now))),
 		HostIP:    p.HostIP.String(), HostIPs: []corev1.HostIP{{IP: p.HostIP.String()}},
 		InitContainerStatuses: p.containerStatuses(p.inits), ContainerStatuses: p.containerStatuses(p.apps),
+		EphemeralContainerStatuses: p.containerStatuses(p.ephemerals),
 	}
 	switch {
 	case p.sandboxWorks():
@@ -32,9 +36,14 @@ func (p *planner) status() corev1.PodStatus {
 	}
 	if p.overdue() && status.Reason != deadlineExceeded {
 		status.Reason, status.Message = deadlineExceeded, "Pod was active on the node longer than the specified deadline"
-		p.plan.Warnings = append(p.plan.Warnings, Warning{Reason: status.Reason, Message: status.Message})
+		p.plan.Events = append(p.plan.Events, Event{Reason: status.Reason, Message: status.Message})
 	}
 	status.Conditions = p.conditions(status)
+	p.describeResize(&status)
+	p.describeRound(&status)
+	for i := range status.Conditions {
+		status.Conditions[i].ObservedGeneration = p.Pod.Generation
+	}
 	return status
 }
 
@@ -85,11 +94,7 @@ func (p *planner) conditions(status corev1.PodStatus) []corev1.PodCondition {
 	if closed := p.closedGates(); ready.Status == corev1.ConditionTrue && closed != "" {
 		ready = condition(corev1.PodReady, false, "ReadinessGatesNotReady", closed)
 	}
-	conditions := []corev1.PodCondition{sandbox, initialized, ready, containers, condition(corev1.PodScheduled, true, "", "")}
-	for i := range conditions {
-		conditions[i].ObservedGeneration = p.Pod.Generation
-	}
-	return conditions
+	return []corev1.PodCondition{sandbox, initialized, ready, containers, condition(corev1.PodScheduled, true, "", "")}
 }
 
 func condition(kind corev1.PodConditionType, holds bool, reason, message string) corev1.PodCondition {
@@ -136,9 +141,11 @@ func Merge(current, planned corev1.PodStatus, now time.Time) corev1.PodStatus {
 	merged.Reason, merged.Message = cmp.Or(planned.Reason, current.Reason), cmp.Or(planned.Message, current.Message)
 	merged.HostIP, merged.HostIPs, merged.PodIP, merged.PodIPs = planned.HostIP, planned.HostIPs, planned.PodIP, planned.PodIPs
 	merged.InitContainerStatuses, merged.ContainerStatuses = planned.InitContainerStatuses, planned.ContainerStatuses
+	merged.EphemeralContainerStatuses = planned.EphemeralContainerStatuses
+	merged.AllocatedResources, merged.Resources = planned.AllocatedResources, planned.Resources
 	merged.Conditions = nil
 	for _, c := range current.Conditions {
-		if find(planned.Conditions, c.Type).Type == "" {
+		if find(planned.Conditions, c.Type).Type == "" && !slices.Contains(passing, c.Type) {
 			merged.Conditions = append(merged.Conditions, c)
 		}
 	}

@@ -13,9 +13,10 @@ import (
 
 // sustain plans for a pod that should be running.
 func (p *planner) sustain() {
-	for _, s := range slices.Concat(p.inits, p.apps) {
-		if s.running() {
-			p.stopIfUnfit(s)
+	clearing := p.clearRound()
+	for _, s := range slices.Concat(p.inits, p.apps, p.ephemerals) {
+		if s.running() && !p.outdated(s) && !p.stopIfUnfit(s) {
+			p.resizeInPlace(s)
 		}
 	}
 	if p.busy(RunSandbox, WireSandbox, RemoveSandbox) {
@@ -36,13 +37,19 @@ func (p *planner) sustain() {
 		if p.Range.IsValid() {
 			p.do(Action{Task: Task{Verb: WireSandbox}})
 		}
-	case startable && !p.busy(Start):
-		p.startNext()
+	case startable:
+		if !clearing && !slices.ContainsFunc(slices.Concat(p.inits, p.apps), func(s slot) bool { return p.Busy[s.start()] }) {
+			p.startNext()
+		}
+		p.startEphemerals()
 	}
 }
 
 func (p *planner) sandboxWorks() bool {
 	sandbox := p.Found.Sandbox
+	if p.Pod.Spec.HostNetwork {
+		return sandbox.Running && sandbox.Address == p.HostIP
+	}
 	return sandbox.Running && (!p.Range.IsValid() || p.Range.Contains(sandbox.Address))
 }
 
@@ -50,8 +57,8 @@ func (p *planner) anyRunning() bool {
 	return slices.ContainsFunc(p.Found.Containers, func(c engine.Container) bool { return c.State == engine.Running })
 }
 
-// stopIfUnfit stops a running container that must not go on as it is.
-func (p *planner) stopIfUnfit(s slot) {
+// stopIfUnfit stops a running container that must not go on as it is, and reports whether s is one.
+func (p *planner) stopIfUnfit(s slot) bool {
 	run := s.runs[0]
 	restart := p.policy(s) != corev1.RestartPolicyNever
 	grace := ptr.Deref(p.Pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
@@ -62,6 +69,8 @@ func (p *planner) stopIfUnfit(s slot) {
 		why, grace = "Stopping container "+s.Name+", because the pod's sandbox has ended", 0
 	case run.Image != s.Image:
 		why, restart = fmt.Sprintf("Container %s definition changed, will be restarted", s.Name), true
+	case p.restartsToResize(s):
+		why, restart = fmt.Sprintf("Container %s resize requires restart", s.Name), true
 	case failed != "":
 		why = fmt.Sprintf("Container %s failed %s probe", s.Name, failed)
 		if restart {
@@ -75,15 +84,16 @@ func (p *planner) stopIfUnfit(s slot) {
 			grace = ptr.Deref(probe.TerminationGracePeriodSeconds, grace)
 		}
 	default:
-		return
+		return false
 	}
 	p.stop(run, why, Stopping{Deadline: p.now.Add(time.Duration(grace) * time.Second), Restart: restart})
+	return true
 }
 
 // startNext starts at most one container, so that they start in the order of the spec. The init
-// containers all run again in a new sandbox.
+// containers all run again in a new sandbox, and in a new round.
 func (p *planner) startNext() {
-	here := func(s slot) bool { return s.ranIn(p.Found.Sandbox) }
+	here := func(s slot) bool { return s.ranIn(p.Found.Sandbox) && !p.outdated(s) }
 	for i, s := range p.inits {
 		// Whatever ran after it proves that it did its part, even if it has since been removed.
 		passed := slices.ContainsFunc(p.inits[i+1:], here) || slices.ContainsFunc(p.apps, here)
@@ -110,7 +120,9 @@ func (p *planner) start(s slot) bool {
 	if slices.ContainsFunc(p.Found.Containers, func(c engine.Container) bool { return c.Name == s.Name && c.State == engine.Created }) {
 		return false
 	}
-	return p.do(Action{Task: s.start(), Container: engine.Container{Life: s.next(p.Found.Sandbox)}})
+	life := s.next(p.Found.Sandbox)
+	life.Round = p.round
+	return p.do(Action{Task: s.start(), Container: engine.Container{Life: life}, Beside: p.runningID(s.target)})
 }
 
 // collect removes the containers that nobody can ask for any more. A slot's last two stay, for

@@ -39,8 +39,8 @@ type job struct {
 
 // begin starts an action, whose result comes back through the inbox.
 func (w *worker) begin(ctx context.Context, action plan.Action) {
-	pod := *w.seen.Pod
-	pod.Status = w.seen.Status
+	pod := *w.seen.Granted()
+	pod.Status = plan.Merge(pod.Status, w.seen.Status, time.Now())
 	j := job{
 		Manager: w.Manager, Action: action, pod: &pod, sources: w.sources, sandbox: w.seen.Found.Sandbox, within: w.seen.Range,
 		tell: func(severity, reason, message string) {
@@ -51,7 +51,7 @@ func (w *worker) begin(ctx context.Context, action plan.Action) {
 	w.seen.Busy[action.Task] = true
 	switch action.Verb {
 	case plan.Start:
-		w.interrupt = interrupt
+		w.interrupts[action.Target] = interrupt
 	case plan.Stop:
 		w.seen.Stopping[action.Target] = action.Stopping
 	default:
@@ -117,6 +117,8 @@ func complaint(verb plan.Verb, failure plan.Failure) (reason, message string) {
 		return "FailedMount", failure.Message
 	case verb == plan.RunSandbox, verb == plan.WireSandbox:
 		return "FailedCreatePodSandBox", "Failed to create pod sandbox: " + failure.Message
+	case verb == plan.Resize:
+		return "ResizeError", "Pod resize error: " + failure.Message
 	case verb != plan.Start:
 		return "FailedKillPod", "error killing pod: " + failure.Message
 	case failure.Reason == plan.ErrImagePull:
@@ -140,6 +142,9 @@ func (j job) do(ctx, waits context.Context) error {
 		if err := podnet.AwaitConfinement(ctx); err != nil {
 			return err
 		}
+		if j.pod.Spec.HostNetwork {
+			return j.checkOnNode(ctx)
+		}
 		return podnet.Wire(j.sandbox.PID, j.sandbox.Address, j.within)
 	case plan.RemoveSandbox:
 		return j.Driver.Remove(ctx, j.sandbox.ID)
@@ -152,6 +157,8 @@ func (j job) do(ctx, waits context.Context) error {
 		return j.stop(ctx)
 	case plan.Kill:
 		return j.Driver.Signal(ctx, j.Target, "SIGKILL")
+	case plan.Resize:
+		return j.Driver.Resize(ctx, j.Container, j.Resources)
 	case plan.Remove:
 		return j.Driver.Remove(ctx, j.Target)
 	}

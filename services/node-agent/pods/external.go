@@ -3,41 +3,62 @@ package pods
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"wherry.dev/wherry/services/node-agent/docker"
+	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/plan"
+	"wherry.dev/wherry/services/node-agent/podnet"
 	"wherry.dev/wherry/services/node-agent/recipe"
 	"wherry.dev/wherry/services/node-agent/volumes"
 )
 
 // runSandbox starts the pod's sandbox, which holds its external volumes as well as its namespaces.
-func (j job) runSandbox(ctx context.Context) error {
-	address, err := j.addresses.Take(j.pod.UID, j.within)
-	if err != nil {
-		return err
+func (j job) runSandbox(ctx context.Context) (err error) {
+	spec := engine.SandboxSpec{
+		Pod: recipe.ID(j.pod), Hostname: recipe.Hostname(j.pod), Sysctls: recipe.Sysctls(j.pod),
+		OnNode: j.pod.Spec.HostNetwork, Address: j.Address,
+	}
+	if !spec.OnNode {
+		if spec.Address, err = j.addresses.Take(j.pod.UID, j.within); err != nil {
+			return err
+		}
 	}
 	shelf, err := j.shelve(ctx)
+	if err == nil {
+		spec.Loans, err = j.Files.Loans(j.pod, shelf)
+	}
 	if err != nil {
 		return unmounted(err)
 	}
-	err = j.Driver.RunSandbox(ctx, recipe.ID(j.pod), recipe.Hostname(j.pod), address, recipe.Sysctls(j.pod), shelf.Loans())
-	if missing, ok := errors.AsType[*docker.MissingLoanError](err); ok {
+	err = j.Driver.RunSandbox(ctx, spec)
+	if missing, ok := errors.AsType[*docker.MissingLoanError](err); ok && shelf[missing.Name].Path != "" {
 		return unmounted(shelf.Missing(missing.Name))
 	}
 	return err
+}
+
+// checkOnNode removes a sandbox that is left in the namespace of a holder which has since restarted.
+func (j job) checkOnNode(ctx context.Context) error {
+	if shared, err := podnet.SharedWith(j.sandbox.PID); err != nil || shared {
+		return err
+	}
+	return errors.Join(errors.New("the node's network namespace has been replaced"), j.Driver.Remove(ctx, j.sandbox.ID))
 }
 
 func (j job) shelve(ctx context.Context) (volumes.Shelf, error) {
 	return volumes.Shelve(j.sources, func(handle string) (string, error) { return j.Driver.VolumePath(ctx, handle) })
 }
 
-func (j job) openExternal(ctx context.Context) (volumes.Opened, error) {
+func (j job) openVolumes(ctx context.Context) (volumes.Opened, error) {
 	shelf, err := j.shelve(ctx)
 	if err != nil {
-		return nil, err
+		return volumes.Opened{}, err
 	}
-	return j.Files.Open(j.pod, shelf, fmt.Sprintf("/proc/%d/root", j.sandbox.PID))
+	opened, err := j.Files.Open(j.pod, shelf, volumes.SandboxOf(j.sandbox.PID))
+	if errors.Is(err, volumes.ErrOldSandbox) {
+		err = errors.Join(err, j.Driver.Remove(ctx, j.sandbox.ID))
+	}
+	return opened, err
 }
 
 func unmounted(err error) error {

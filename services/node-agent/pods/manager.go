@@ -42,6 +42,7 @@ type Config struct {
 type Manager struct {
 	Config
 	addresses podnet.Pool
+	grants    grants
 	images    *images.Puller
 	// arrived and doubted wake Run, to start workers and to sweep.
 	arrived, doubted nudge

@@ -85,10 +85,13 @@ func (p *publisher) tell(container, severity, reason, message string) {
 		About: p.about, Source: node.EventSource(p.Node),
 		Type: severity, Reason: reason, Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""),
 	}
-	if slices.ContainsFunc(p.about.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == container }) {
+	switch named := func(c corev1.Container) bool { return c.Name == container }; {
+	case slices.ContainsFunc(p.about.Spec.InitContainers, named):
 		event.FieldPath = "spec.initContainers{" + container + "}"
-	} else if container != "" {
+	case slices.ContainsFunc(p.about.Spec.Containers, named):
 		event.FieldPath = "spec.containers{" + container + "}"
+	case container != "":
+		event.FieldPath = "spec.ephemeralContainers{" + container + "}"
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -2,6 +2,7 @@ package pods
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -28,21 +29,9 @@ func (j job) start(ctx, waits context.Context) error {
 	if err != nil {
 		return err
 	}
-	external, err := j.openExternal(ctx)
-	if err != nil {
-		return unmounted(err)
-	}
-	spec, err := j.spec(c, image, external)
-	if err != nil {
-		return &plan.StartError{Reason: plan.ConfigError, Message: err.Error()}
-	}
 	run := j.Container
-	if run.ID, err = j.Driver.Create(ctx, spec); err != nil {
-		return &plan.StartError{Reason: plan.CreateError, Message: err.Error()}
-	}
-	j.tell(corev1.EventTypeNormal, "Created", "Container created")
-	if err := j.Driver.Start(ctx, run.ID); err != nil {
-		return &plan.StartError{Reason: plan.RunError, Message: err.Error()}
+	if run.ID, err = j.launch(ctx, c, image); err != nil {
+		return err
 	}
 	j.tell(corev1.EventTypeNormal, "Started", "Container started")
 	if c.Lifecycle == nil || c.Lifecycle.PostStart == nil {
@@ -56,19 +45,56 @@ func (j job) start(ctx, waits context.Context) error {
 	return nil
 }
 
-func (j job) spec(c corev1.Container, image engine.Image, external volumes.Opened) (engine.Spec, error) {
+// launch creates and starts a container, and returns its ID.
+func (j job) launch(ctx context.Context, c corev1.Container, image engine.Image) (string, error) {
+	opened, err := j.openVolumes(ctx)
+	if err != nil {
+		return "", unmounted(err)
+	}
+	// What this fails to drop goes before the next start, or with the pod.
+	defer func() { _ = j.Files.Unpin(j.pod.UID, c.Name) }()
+	spec, err := j.spec(c, image, opened)
+	if err != nil {
+		return "", &plan.StartError{Reason: plan.ConfigError, Message: err.Error()}
+	}
+	id, err := j.Driver.Create(ctx, spec)
+	if err != nil {
+		return "", &plan.StartError{Reason: plan.CreateError, Message: err.Error()}
+	}
+	j.tell(corev1.EventTypeNormal, "Created", "Container created")
+	if err := j.Driver.Start(ctx, id); err != nil {
+		return "", &plan.StartError{Reason: plan.RunError, Message: err.Error()}
+	}
+	return id, nil
+}
+
+func (j job) spec(c corev1.Container, image engine.Image, opened volumes.Opened) (engine.Spec, error) {
 	var links recipe.Variables
 	j.Services.Read(func(s *cache.State) { links = recipe.Links(s, j.pod) })
+	j.sources.ReadFile = opened.ReadFile
 	env, err := recipe.Environment(j.pod, c, j.sources, links)
 	if err != nil {
 		return engine.Spec{}, err
 	}
 	spec, err := recipe.Spec(j.pod, c, image, env)
 	if err != nil {
-		return engine.Spec{}, err
+		return spec, err
 	}
-	spec.Life = j.Container.Life
-	spec.Mounts, err = j.Files.Mounts(j.pod, c, spec.Life, env, external)
+	spec.Life, spec.OOMScore = j.Container.Life, recipe.OOMScore(j.pod, c, j.sources.Allocatable)
+	if spec.Processes, err = recipe.Processes(j.pod, spec.Life, j.Beside); err != nil {
+		return spec, err
+	}
+	if name := recipe.SeccompFile(j.pod, c); name != "" {
+		profile, err := j.Files.SeccompProfile(name)
+		if err == nil && !json.Valid(profile) {
+			err = errors.New("it is not JSON")
+		}
+		if err != nil {
+			return spec, fmt.Errorf("cannot load seccomp profile %q from the agent's /var/lib/wherry/seccomp: %w", name, err)
+		}
+		spec.Security.Seccomp.Own = string(profile)
+	}
+	spec.Mounts, err = j.Files.Mounts(j.pod, c, spec.Life, env, opened)
 	return spec, err
 }
 

@@ -56,14 +56,14 @@ type worker struct {
 	// probes and lastWords are by container ID.
 	probes    map[string]context.CancelFunc
 	lastWords map[string]string
-	// interrupt ends the waits of a Start that is under way.
-	interrupt context.CancelFunc
+	// interrupts end the waits of each container's Start, if one is under way.
+	interrupts map[string]context.CancelFunc
 }
 
 func newWorker(m *Manager, pod *corev1.Pod) *worker {
 	w := &worker{
 		Manager: m, id: recipe.ID(pod), log: slog.With("pod", pod.Namespace+"/"+pod.Name),
-		wake: newNudge(), inbox: make(chan func()), generation: -1, interrupt: func() {}, dropTokens: func() {},
+		wake: newNudge(), inbox: make(chan func()), generation: -1, interrupts: map[string]context.CancelFunc{}, dropTokens: func() {},
 		seen:   plan.Observed{Memory: plan.NewMemory(pod.Status), Pod: pod, HostIP: m.Address},
 		probes: map[string]context.CancelFunc{}, lastWords: map[string]string{},
 	}
@@ -93,6 +93,7 @@ func (w *worker) post(ctx context.Context, apply func()) {
 // run returns when nothing is left of the pod, or ctx ends.
 func (w *worker) run(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
+	defer w.grants.withdraw(w.id.UID)
 	defer w.tasks.Wait()
 	defer cancel()
 	w.tasks.Go(func() { w.publisher.run(ctx) })
@@ -128,16 +129,23 @@ func (w *worker) step(ctx context.Context) (again time.Duration, done bool) {
 		}
 	}
 	now := time.Now()
+	w.judgeResize(now)
 	w.mount(ctx, now)
 	w.followProbes(ctx)
 
 	next := plan.For(w.seen, now)
 	w.seen.Status = next.Status
-	for _, warning := range next.Warnings {
-		w.publisher.tell(warning.Container, corev1.EventTypeWarning, warning.Reason, warning.Message)
+	for _, event := range next.Events {
+		severity := corev1.EventTypeWarning
+		if event.Normal {
+			severity = corev1.EventTypeNormal
+		}
+		w.publisher.tell(event.Container, severity, event.Reason, event.Message)
 	}
 	if next.Ending {
-		w.interrupt()
+		for _, interrupt := range w.interrupts {
+			interrupt()
+		}
 	}
 	for _, action := range next.Actions {
 		w.begin(ctx, action)
@@ -186,15 +194,11 @@ func (w *worker) readView(now time.Time) (revision int64) {
 
 	edited, supplied := pod.Generation != w.generation, !w.sources.Same(sources)
 	if edited || supplied {
-		gaps := recipe.Review(pod)
-		w.generation, w.seen.Refusal = pod.Generation, cmp.Or(gaps.Refusal, w.sources.Refusal())
-		if edited && gaps.Warning != "" && w.seen.Refusal == "" && !finished(pod) {
-			w.publisher.tell("", corev1.EventTypeWarning, "Unsupported", gaps.Warning)
-		}
+		w.generation, w.seen.Refusal = pod.Generation, cmp.Or(recipe.Refusal(pod), w.sources.Refusal())
 	}
 	// What failed for want of an image, a ConfigMap or a volume is worth another try at once.
 	maps.DeleteFunc(w.seen.Failures, func(task plan.Task, failure plan.Failure) bool {
-		return supplied && failure.Reason == plan.MountError ||
+		return supplied && failure.Reason == plan.MountError || edited && task.Verb == plan.Resize ||
 			task.Verb == plan.Start && (edited || supplied && (failure.Reason == plan.ConfigError || failure.Reason == plan.ErrImagePull))
 	})
 	if edited || supplied || !maps.Equal(pod.Labels, before.Labels) || !maps.Equal(pod.Annotations, before.Annotations) {
@@ -216,7 +220,7 @@ func (w *worker) mount(ctx context.Context, now time.Time) {
 	w.askForTokens(ctx)
 	sources := w.sources
 	sources.Tokens = w.tokens
-	failures := w.Files.Sync(w.seen.Pod, sources)
+	failures := w.Files.Sync(w.seen.Granted(), sources)
 	w.seen.Unmounted = ""
 	for _, err := range failures {
 		if !errors.Is(err, recipe.ErrNoToken) {

@@ -64,7 +64,7 @@ func resourceField(pod *corev1.Pod, own string, ref *corev1.ResourceFieldSelecto
 	name := corev1.ResourceName(text)
 	amount := c.Resources.Requests[name]
 	if list == "limits" {
-		if amount = c.Resources.Limits[name]; amount.IsZero() {
+		if amount = *limit(pod, c, name); amount.IsZero() {
 			amount = allocatable[name]
 		}
 	}

@@ -80,8 +80,10 @@ func valueFrom(pod *corev1.Pod, c corev1.Container, sources Sources, from *corev
 		ref := from.SecretKeyRef
 		data, err := sources.secret(ref.Name, ref.Optional)
 		return pick(data, err, "Secret", ref.Name, ref.Key, ref.Optional)
+	case from.FileKeyRef != nil:
+		return sources.fileKey(from.FileKeyRef)
 	default:
-		err = errors.New("Wherry does not support valueFrom.fileKeyRef; have the command read the file")
+		err = errors.New("Wherry does not know the source of one of the variables")
 	}
 	return value, true, err
 }

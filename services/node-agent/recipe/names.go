@@ -38,9 +38,15 @@ func Hostname(pod *corev1.Pod) string {
 // Hosts is the /etc/hosts of a pod that has its address.
 func Hosts(pod *corev1.Pod) string {
 	var text strings.Builder
-	// Tools tell a managed file from an image's own by this line.
-	text.WriteString("# Kubernetes-managed hosts file.\n127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
 	short, full := names(pod)
+	// Tools tell a managed file from an image's own by its first line.
+	if pod.Spec.HostNetwork {
+		short, full = pod.Spec.NodeName, ""
+		text.WriteString("# Kubernetes-managed hosts file (host network).\n")
+	} else {
+		text.WriteString("# Kubernetes-managed hosts file.\n")
+	}
+	text.WriteString("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
 	fmt.Fprintf(&text, "%s\t%s\n", pod.Status.PodIP, strings.TrimSpace(full+"\t"+short))
 	for _, alias := range pod.Spec.HostAliases {
 		fmt.Fprintf(&text, "%s\t%s\n", alias.IP, strings.Join(alias.Hostnames, "\t"))
@@ -52,9 +58,9 @@ func Hosts(pod *corev1.Pod) string {
 // pod's reach, so the policy Default gets it by way of the cluster's, without the search path.
 func ResolvConf(pod *corev1.Pod) string {
 	var servers, searches, options []string
-	switch pod.Spec.DNSPolicy {
-	case corev1.DNSNone:
-	case corev1.DNSDefault:
+	switch policy := pod.Spec.DNSPolicy; {
+	case policy == corev1.DNSNone:
+	case policy == corev1.DNSDefault, pod.Spec.HostNetwork && policy != corev1.DNSClusterFirstWithHostNet:
 		servers = []string{network.DNS.String()}
 	default:
 		servers, options = []string{network.DNS.String()}, []string{"ndots:5"}

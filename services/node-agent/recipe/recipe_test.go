@@ -141,6 +141,8 @@ func TestUser(t *testing.T) {
 		{"app", "", "", ""},
 		{"app:staff", "runAsGroup: 5", "", "app:5"},
 		{"", "runAsUser: 1, runAsGroup: 5", "runAsUser: 2", "2:5"},
+		{"7:8", "supplementalGroupsPolicy: Strict", "", ""},
+		{"7:8", "supplementalGroupsPolicy: Strict", "runAsUser: 2", "the engine can leave out the image's groups only for a container with a runAsGroup; set one, or drop supplementalGroupsPolicy: Strict"},
 		{"7:0", "runAsNonRoot: true", "", ""},
 		{"", "runAsNonRoot: true", "", "container has runAsNonRoot and image will run as root"},
 		{"7", "runAsNonRoot: true", "runAsUser: 0", "container's runAsUser breaks non-root policy"},
@@ -170,18 +172,27 @@ func TestNames(t *testing.T) {
 	}
 }
 
-func TestReview(t *testing.T) {
-	for spec, want := range map[string]Gaps{
-		`volumes: [{name: kube-api-access-x, projected: {sources: [{serviceAccountToken: {path: token}}]}}, {name: v, emptyDir: {}}]`: {},
-		`hostNetwork: true, volumes: [{name: v, nfs: {path: /}}]`: {
-			Refusal: `Wherry does not support hostNetwork, nfs (volume "v"); remove that from the pod to run it`,
-		},
-		`containers: [{name: app, ports: [{containerPort: 1, hostPort: 1, hostIP: 127.0.0.1}, {containerPort: 2, hostPort: 2, hostIP: 127.0.0.1}]}]`: {
-			Warning: `The pod runs without what Wherry does not support: a hostPort with a hostIP (container "app")`,
-		},
+func TestRefusal(t *testing.T) {
+	const (
+		whole   = "resources: {limits: {memory: 2Gi}}, "
+		half    = "resources: {limits: {memory: 1Gi}}"
+		exceeds = "a limit on the pod's memory that its containers' own limits do not keep it within"
+	)
+	for spec, want := range map[string]string{
+		`volumes: [{name: kube-api-access-x, projected: {sources: [{serviceAccountToken: {path: token}}]}}, {name: v, emptyDir: {}}]`: "",
+		`hostUsers: false, volumes: [{name: v, nfs: {path: /}}]`:                                                                      `hostUsers: false, nfs (volume "v")`,
+		`securityContext: {sysctls: [{name: kernel/msgmax}, {name: kernel.shm_rmid_forced}]}`:                                         "the sysctl kernel.msgmax",
+		`ephemeralContainers: [{name: e, volumeDevices: [{name: v}]}]`:                                                                "",
+		whole + "initContainers: [{name: i}], containers: [{name: a}]":                                                                "",
+		whole + "containers: [{name: a, " + half + "}, {name: b, " + half + "}]":                                                      "",
+		whole + "containers: [{name: a, " + half + "}, {name: b}]":                                                                    exceeds,
+		whole + "initContainers: [{name: i, restartPolicy: Always}], containers: [{name: a}]":                                         exceeds,
 	} {
-		if got := Review(podWith(t, spec)); got != want {
-			t.Errorf("%s: %+v", spec, got)
+		if want != "" {
+			want = "Wherry does not support " + want + "; remove that from the pod to run it"
+		}
+		if got := Refusal(podWith(t, spec)); got != want {
+			t.Errorf("%s: %s", spec, got)
 		}
 	}
 }
@@ -191,7 +202,7 @@ func TestEveryOtherVolumeIsRefused(t *testing.T) {
 	for field := range reflect.TypeFor[corev1.VolumeSource]().Fields() {
 		volume := corev1.Volume{Name: "v"}
 		reflect.ValueOf(&volume.VolumeSource).Elem().FieldByIndex(field.Index).Set(reflect.New(field.Type.Elem()))
-		refusal := Review(&corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{volume}}}).Refusal
+		refusal := Refusal(&corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{volume}}})
 		if supported := slices.Contains([]string{"ConfigMap", "Secret", "EmptyDir", "Projected", "DownwardAPI", "HostPath", "PersistentVolumeClaim", "Ephemeral"}, field.Name); supported != (refusal == "") {
 			t.Errorf("%s: the refusal is %q", field.Name, refusal)
 		}

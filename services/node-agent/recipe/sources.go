@@ -22,6 +22,8 @@ type Sources struct {
 	External map[string]External
 	// Tokens come from the gateway, and not from the view.
 	Tokens map[TokenFile]string
+	// ReadFile reads what a container has left in one of the pod's emptyDirs.
+	ReadFile func(volume, path string) ([]byte, error)
 	// Allocatable is the node's, and stands in for the limits that a container does not set.
 	Allocatable corev1.ResourceList
 }
@@ -89,9 +91,13 @@ func References(pod *corev1.Pod) []cache.Ref {
 	return refs
 }
 
-// Containers returns a pod's init containers, and then its others.
+// Containers returns a pod's init containers, its own, and its ephemeral ones.
 func Containers(pod *corev1.Pod) []corev1.Container {
-	return slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	all := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	for _, c := range pod.Spec.EphemeralContainers {
+		all = append(all, corev1.Container(c.EphemeralContainerCommon))
+	}
+	return all
 }
 
 // Container returns the container of that name, or the zero value.

@@ -1,13 +1,9 @@
 package recipe
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,18 +17,13 @@ func ID(pod *corev1.Pod) engine.PodID {
 	return engine.PodID{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
-// Spec returns a container to run, all but its Life and Mounts.
+// Spec returns a container to run, all but what depends on its node and on the pod's other containers.
 func Spec(pod *corev1.Pod, c corev1.Container, image engine.Image, env Variables) (engine.Spec, error) {
 	security, err := securityOf(pod, c, image)
 	spec := engine.Spec{
 		Pod: ID(pod), Content: image, WorkingDir: c.WorkingDir, Stdin: c.Stdin, StdinOnce: c.StdinOnce, TTY: c.TTY, Security: security,
-		Grace:          time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
-		ShareProcesses: ptr.Deref(pod.Spec.ShareProcessNamespace, false),
-		Resources: engine.Resources{
-			RequestMilliCPU: c.Resources.Requests.Cpu().MilliValue(),
-			LimitMilliCPU:   c.Resources.Limits.Cpu().MilliValue(),
-			LimitMemory:     c.Resources.Limits.Memory().Value(),
-		},
+		Grace:   time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
+		HostIPC: pod.Spec.HostIPC, Resources: Resources(pod, c),
 	}
 	for _, word := range c.Command {
 		spec.Command = append(spec.Command, env.Expand(word))
@@ -49,76 +40,19 @@ func Spec(pod *corev1.Pod, c corev1.Container, image engine.Image, env Variables
 	return spec, err
 }
 
-// Sysctls returns the kernel settings of a pod's namespaces.
-func Sysctls(pod *corev1.Pod) map[string]string {
-	settings := map[string]string{}
-	for _, sysctl := range podContext(pod).Sysctls {
-		settings[strings.ReplaceAll(sysctl.Name, "/", ".")] = sysctl.Value
+// Processes returns whose process namespace a container joins. beside is the ID of the target of an
+// ephemeral container, if that is running.
+func Processes(pod *corev1.Pod, life engine.Life, beside string) (string, error) {
+	switch {
+	case pod.Spec.HostPID:
+		return engine.Host, nil
+	case ptr.Deref(pod.Spec.ShareProcessNamespace, false):
+		return life.Sandbox, nil
 	}
-	return settings
-}
-
-// FSGroup returns the group that owns a pod's volumes, if it names one.
-func FSGroup(pod *corev1.Pod) *int64 { return podContext(pod).FSGroup }
-
-func podContext(pod *corev1.Pod) corev1.PodSecurityContext {
-	return ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{})
-}
-
-// contextOf returns a container's security context, with what it inherits from its pod.
-func contextOf(pod *corev1.Pod, c corev1.Container) corev1.SecurityContext {
-	own, shared := ptr.Deref(c.SecurityContext, corev1.SecurityContext{}), podContext(pod)
-	own.RunAsUser, own.RunAsGroup = cmp.Or(own.RunAsUser, shared.RunAsUser), cmp.Or(own.RunAsGroup, shared.RunAsGroup)
-	own.RunAsNonRoot, own.SELinuxOptions = cmp.Or(own.RunAsNonRoot, shared.RunAsNonRoot), cmp.Or(own.SELinuxOptions, shared.SELinuxOptions)
-	own.SeccompProfile = cmp.Or(own.SeccompProfile, shared.SeccompProfile, &corev1.SeccompProfile{})
-	own.AppArmorProfile = cmp.Or(own.AppArmorProfile, shared.AppArmorProfile, &corev1.AppArmorProfile{})
-	return own
-}
-
-func securityOf(pod *corev1.Pod, c corev1.Container, image engine.Image) (engine.Security, error) {
-	asked := contextOf(pod, c)
-	security := engine.Security{
-		Privileged: ptr.Deref(asked.Privileged, false), ReadOnlyRoot: ptr.Deref(asked.ReadOnlyRootFilesystem, false),
-		NoNewPrivileges: !ptr.Deref(asked.AllowPrivilegeEscalation, true),
-		NoSeccomp:       asked.SeccompProfile.Type == corev1.SeccompProfileTypeUnconfined,
-		NoAppArmor:      asked.AppArmorProfile.Type == corev1.AppArmorProfileTypeUnconfined,
+	for _, c := range pod.Spec.EphemeralContainers {
+		if c.Name == life.Name && c.TargetContainerName != "" && beside == "" {
+			return "", fmt.Errorf("unable to find target container %s: it is not running", c.TargetContainerName)
+		}
 	}
-	user, _, _ := strings.Cut(image.User, ":")
-	user = cmp.Or(user, "0")
-	if asked.RunAsUser != nil {
-		user = strconv.FormatInt(*asked.RunAsUser, 10)
-		security.User = user
-	}
-	if asked.RunAsGroup != nil {
-		security.User = user + ":" + strconv.FormatInt(*asked.RunAsGroup, 10)
-	}
-	if group := FSGroup(pod); group != nil {
-		security.Groups = append(security.Groups, strconv.FormatInt(*group, 10))
-	}
-	for _, group := range podContext(pod).SupplementalGroups {
-		security.Groups = append(security.Groups, strconv.FormatInt(group, 10))
-	}
-	capabilities := ptr.Deref(asked.Capabilities, corev1.Capabilities{})
-	for _, name := range capabilities.Add {
-		security.AddCapabilities = append(security.AddCapabilities, string(name))
-	}
-	for _, name := range capabilities.Drop {
-		security.DropCapabilities = append(security.DropCapabilities, string(name))
-	}
-	if ptr.Deref(asked.RunAsNonRoot, false) {
-		return security, checkNonRoot(user, asked.RunAsUser != nil)
-	}
-	return security, nil
-}
-
-func checkNonRoot(user string, fromPod bool) error {
-	switch uid, err := strconv.ParseInt(user, 10, 32); {
-	case err != nil:
-		return fmt.Errorf("container has runAsNonRoot and image has non-numeric user (%s), cannot verify user is non-root", user)
-	case uid == 0 && fromPod:
-		return errors.New("container's runAsUser breaks non-root policy")
-	case uid == 0:
-		return errors.New("container has runAsNonRoot and image will run as root")
-	}
-	return nil
+	return beside, nil
 }

@@ -9,8 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
-
-	"wherry.dev/wherry/services/internal/hostports"
 )
 
 // safeSysctls are those that cannot affect another pod, and that Kubernetes allows by default.
@@ -18,15 +16,7 @@ var safeSysctls = []string{
 	"kernel.shm_rmid_forced", "net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports",
 	"net.ipv4.ip_unprivileged_port_start", "net.ipv4.ping_group_range", "net.ipv4.tcp_fin_timeout",
 	"net.ipv4.tcp_keepalive_intvl", "net.ipv4.tcp_keepalive_probes", "net.ipv4.tcp_keepalive_time",
-	"net.ipv4.tcp_rmem", "net.ipv4.tcp_syncookies", "net.ipv4.tcp_wmem",
-}
-
-// Gaps is what a pod asks for and a node cannot give.
-type Gaps struct {
-	// Refusal, if not empty, says why the pod is not started: it would be wrong or unsafe without.
-	Refusal string
-	// Warning, if not empty, says what the pod runs without.
-	Warning string
+	"net.ipv4.tcp_notsent_lowat", "net.ipv4.tcp_rmem", "net.ipv4.tcp_slow_start_after_idle", "net.ipv4.tcp_syncookies", "net.ipv4.tcp_wmem",
 }
 
 type findings []string
@@ -37,13 +27,11 @@ func (f *findings) when(asked bool, format string, args ...any) {
 	}
 }
 
-// Review finds a pod's gaps.
-func Review(pod *corev1.Pod) Gaps {
-	var refused, ignored findings
+// Refusal says why a pod is not started, if it asks for what no node can give. It would be wrong
+// or unsafe without.
+func Refusal(pod *corev1.Pod) string {
+	var refused findings
 	spec := &pod.Spec
-	refused.when(spec.HostNetwork, "hostNetwork")
-	refused.when(spec.HostPID, "hostPID")
-	refused.when(spec.HostIPC, "hostIPC")
 	refused.when(!ptr.Deref(spec.HostUsers, true), "hostUsers: false")
 	refused.when(spec.RuntimeClassName != nil, "runtimeClassName")
 	refused.when(len(spec.ResourceClaims) > 0, "resourceClaims")
@@ -51,30 +39,26 @@ func Review(pod *corev1.Pod) Gaps {
 	for _, name := range slices.Sorted(maps.Keys(Sysctls(pod))) {
 		refused.when(!slices.Contains(safeSysctls, name), "the sysctl %s", name)
 	}
-	ignored.when(len(spec.EphemeralContainers) > 0, "ephemeralContainers")
-	ignored.when(spec.Resources != nil && len(spec.Resources.Limits) > 0, "limits on the pod as a whole")
-	ignored.when(ptr.Deref(podContext(pod).SupplementalGroupsPolicy, "") == corev1.SupplementalGroupsPolicyStrict, "supplementalGroupsPolicy: Strict")
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		refused.when(mayExceed(pod, name), "a limit on the pod's %s that its containers' own limits do not keep it within", name)
+	}
 	for _, volume := range spec.Volumes {
-		reviewVolume(volume, &refused, &ignored)
+		reviewVolume(volume, &refused)
 	}
-	for _, c := range Containers(pod) {
-		reviewContainer(pod, c, &refused, &ignored)
+	// What an ephemeral container asks for must not keep the pod's own from starting.
+	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
+		refused.when(len(c.VolumeDevices) > 0, "volumeDevices (container %q)", c.Name)
 	}
-	var gaps Gaps
-	if len(refused) > 0 {
-		gaps.Refusal = "Wherry does not support " + strings.Join(refused, ", ") + "; remove that from the pod to run it"
+	if len(refused) == 0 {
+		return ""
 	}
-	if len(ignored) > 0 {
-		gaps.Warning = "The pod runs without what Wherry does not support: " + strings.Join(ignored, ", ")
-	}
-	return gaps
+	return "Wherry does not support " + strings.Join(refused, ", ") + "; remove that from the pod to run it"
 }
 
-func reviewVolume(volume corev1.Volume, refused, ignored *findings) {
+func reviewVolume(volume corev1.Volume, refused *findings) {
 	projected, written := projection(volume)
 	if dir := volume.EmptyDir; dir != nil {
 		refused.when(dir.Medium != "" && dir.Medium != corev1.StorageMediumMemory, "the medium %s (volume %q)", dir.Medium, volume.Name)
-		ignored.when(dir.SizeLimit != nil && !dir.SizeLimit.IsZero(), "sizeLimit (volume %q)", volume.Name)
 	} else if !written && volume.HostPath == nil && volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil {
 		refused.when(true, "%s (volume %q)", kindOf(volume.VolumeSource), volume.Name)
 	}
@@ -91,27 +75,4 @@ func kindOf[S corev1.VolumeSource | corev1.PersistentVolumeSource](source S) str
 		return "its source"
 	}
 	return strings.Join(slices.Sorted(maps.Keys(fields)), " and ")
-}
-
-func reviewContainer(pod *corev1.Pod, c corev1.Container, refused, ignored *findings) {
-	refuse := func(asked bool, what string) { refused.when(asked, "%s (container %q)", what, c.Name) }
-	ignore := func(asked bool, what string) { ignored.when(asked, "%s (container %q)", what, c.Name) }
-	security := contextOf(pod, c)
-	refuse(security.SeccompProfile.Type == corev1.SeccompProfileTypeLocalhost, "a Localhost seccompProfile")
-	refuse(security.AppArmorProfile.Type == corev1.AppArmorProfileTypeLocalhost, "a Localhost appArmorProfile")
-	refuse(len(c.VolumeDevices) > 0, "volumeDevices")
-	for _, rule := range c.RestartPolicyRules {
-		refuse(rule.Action != corev1.ContainerRestartRuleActionRestart, "the restart action "+string(rule.Action))
-	}
-	ignore(ptr.Deref(security.SELinuxOptions, corev1.SELinuxOptions{}) != corev1.SELinuxOptions{}, "seLinuxOptions")
-	ignore(ptr.Deref(security.ProcMount, "") == corev1.UnmaskedProcMount, "procMount: Unmasked")
-	for _, port := range c.Ports {
-		ignore(hostports.Narrowed(port), "a hostPort with a hostIP")
-	}
-	for _, mount := range c.VolumeMounts {
-		ignore(ptr.Deref(mount.MountPropagation, corev1.MountPropagationNone) != corev1.MountPropagationNone, "mountPropagation")
-	}
-	for _, name := range slices.Sorted(maps.Keys(c.Resources.Limits)) {
-		ignore(name != corev1.ResourceCPU && name != corev1.ResourceMemory, "a limit on "+string(name))
-	}
 }

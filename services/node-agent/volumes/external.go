@@ -61,8 +61,7 @@ func Shelve(sources recipe.Sources, locate func(handle string) (string, error)) 
 	return shelf, nil
 }
 
-// Loans returns what the pod's sandbox has to mount.
-func (s Shelf) Loans() (loans []engine.Loan) {
+func (s Shelf) loans() (loans []engine.Loan) {
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		v := s[name]
 		loan := engine.Loan{Name: name, Handle: v.Handle, Path: v.Path}
@@ -126,22 +125,41 @@ func (v Shelved) open(loan string) (Folder, error) {
 	return folder, nil
 }
 
-// Open makes a pod's external volumes fit for its containers. root is its sandbox's root directory.
-func (s Store) Open(pod *corev1.Pod, shelf Shelf, root string) (Opened, error) {
-	opened := Opened{}
+// Opened is the volumes that a pod can write to, ready to be mounted.
+type Opened struct {
+	sandbox Sandbox
+	volumes map[string]binding
+}
+
+// Open makes a pod's external volumes and its emptyDirs fit for its containers.
+func (s Store) Open(pod *corev1.Pod, shelf Shelf, sandbox Sandbox) (Opened, error) {
+	opened := Opened{sandbox, map[string]binding{}}
+	if needsMounts(pod) {
+		_, alive := os.Stat(sandbox.root)
+		if _, err := os.Stat(sandbox.loan(mountsLoan)); alive == nil && errors.Is(err, fs.ErrNotExist) {
+			return opened, ErrOldSandbox
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(shelf)) {
 		v := shelf[name]
-		folder, err := v.open(filepath.Join(root, engine.LoanFolder, name))
+		folder, err := v.open(sandbox.loan(name))
 		if err == nil && v.Owned && !v.ReadOnly {
 			err = s.handOver(pod, name, folder.Here, v.Handle != "")
 		}
 		if err != nil {
-			return nil, &MountError{name, err}
+			return opened, &MountError{name, err}
 		}
-		opened[name] = binding{source: folder, readOnly: v.ReadOnly}
+		opened.volumes[name] = binding{source: folder, readOnly: v.ReadOnly}
+	}
+	for _, volume := range pod.Spec.Volumes {
+		if volume.EmptyDir == nil {
+			continue
+		}
+		folder, err := s.openScratch(pod, volume, sandbox)
+		if err != nil {
+			return opened, &MountError{volume.Name, err}
+		}
+		opened.volumes[volume.Name] = binding{source: folder}
 	}
 	return opened, nil
 }
-
-// Opened is a pod's external volumes, ready to be mounted.
-type Opened map[string]binding

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/recipe"
@@ -32,13 +32,17 @@ type binding struct {
 	readOnly bool
 	// written marks a whole volume that the agent writes.
 	written bool
+	asked   corev1.VolumeMount
 }
 
-// Mounts prepares everything that one run of a container has mounted.
-func (s Store) Mounts(pod *corev1.Pod, c corev1.Container, life engine.Life, env recipe.Variables, external Opened) ([]engine.Mount, error) {
+// Mounts prepares everything that one run of a container has mounted. Call Unpin once it has started.
+func (s Store) Mounts(pod *corev1.Pod, c corev1.Container, life engine.Life, env recipe.Variables, opened Opened) ([]engine.Mount, error) {
+	if err := s.Unpin(pod.UID, c.Name); err != nil {
+		return nil, err
+	}
 	var bindings []binding
-	for _, mount := range c.VolumeMounts {
-		b, err := s.bind(pod, mount, env, external)
+	for i, mount := range c.VolumeMounts {
+		b, err := s.bind(pod, mount, fmt.Sprint(pinsOf(c.Name), i), env, opened)
 		if err != nil {
 			return nil, fmt.Errorf("failed to prepare volumeMount %q of container %q: %w", mount.Name, c.Name, err)
 		}
@@ -70,23 +74,25 @@ func (s Store) Mounts(pod *corev1.Pod, c corev1.Container, life engine.Life, env
 		if err := makeMountPoint(b, bindings); err != nil {
 			return nil, fmt.Errorf("making the mount point %s: %w", b.target, err)
 		}
-		mounts = append(mounts, engine.Mount{Source: b.source.OnHost, Target: b.target, ReadOnly: b.readOnly})
+		mounts = append(mounts, engine.Mount{
+			Source: b.source.OnHost, Target: b.target, ReadOnly: b.readOnly, Propagation: ptr.Deref(b.asked.MountPropagation, ""),
+			WhollyReadOnly: ptr.Deref(b.asked.RecursiveReadOnly, "") == corev1.RecursiveReadOnlyEnabled,
+		})
 	}
 	return mounts, nil
 }
 
-func (s Store) bind(pod *corev1.Pod, mount corev1.VolumeMount, env recipe.Variables, external Opened) (binding, error) {
+// bind finds the source of a mount. If that is a subPath which a pod could change, it is pinned as entry.
+func (s Store) bind(pod *corev1.Pod, mount corev1.VolumeMount, entry string, env recipe.Variables, opened Opened) (binding, error) {
 	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
-	if i < 0 {
-		return binding{}, errors.New("the pod has no such volume")
+	b, writable := opened.volumes[mount.Name]
+	if i < 0 || !writable && !recipe.Written(pod.Spec.Volumes[i]) {
+		return b, errors.New("the pod has no such volume")
 	}
-	volume := pod.Spec.Volumes[i]
-	written := recipe.Written(volume)
-	b, isExternal := external[mount.Name]
-	if !isExternal {
-		b = binding{source: s.folder(pod, volume), readOnly: written}
+	if !writable {
+		b = binding{source: s.folder(pod, pod.Spec.Volumes[i]), readOnly: true}
 	}
-	b.target, b.readOnly = path.Join("/", mount.MountPath), b.readOnly || mount.ReadOnly
+	b.target, b.readOnly, b.asked = path.Join("/", mount.MountPath), b.readOnly || mount.ReadOnly, mount
 	sub := mount.SubPath
 	if mount.SubPathExpr != "" {
 		if sub = env.Expand(mount.SubPathExpr); sub == "" || strings.Contains(sub, "$(") {
@@ -94,53 +100,23 @@ func (s Store) bind(pod *corev1.Pod, mount corev1.VolumeMount, env recipe.Variab
 		}
 	}
 	if sub == "" {
-		b.written = written
+		b.written = !writable
 		return b, nil
 	}
-	sub, err := resolve(b.source.Here, sub)
-	b.source = b.source.Join(sub)
-	return b, err
-}
-
-// resolve returns where a subPath leads, and makes it a folder if it is missing. The engine would
-// follow a link that a container has left in the volume to anywhere on the host.
-func resolve(dir, sub string) (string, error) {
-	root, err := os.OpenRoot(dir)
+	if path.IsAbs(sub) || slices.Contains(strings.Split(sub, "/"), "..") {
+		return b, fmt.Errorf("subPath %q must be a relative path without '..'", sub)
+	}
+	file, err := openSubPath(b.source.Here, sub)
 	if err != nil {
-		return "", err
-	}
-	defer root.Close()
-	if _, err = root.Stat(sub); errors.Is(err, fs.ErrNotExist) {
-		var volume fs.FileInfo
-		if volume, err = root.Stat("."); err == nil {
-			err = errors.Join(root.MkdirAll(sub, 0o755), root.Chmod(sub, volume.Mode()&(fs.ModePerm|fs.ModeSetgid)))
-		}
-	}
-	if err != nil {
-		return "", fmt.Errorf("subPath %q: %w", sub, err)
-	}
-	top, err := realPath(dir)
-	if err != nil {
-		return "", err
-	}
-	resolved, err := realPath(dir + "/" + sub)
-	if err != nil {
-		return "", err
-	}
-	if inside, err := filepath.Rel(top, resolved); err == nil && filepath.IsLocal(inside) {
-		return inside, nil
-	}
-	return "", fmt.Errorf("subPath %q leads out of the volume", sub)
-}
-
-// realPath asks the kernel, because filepath.EvalSymlinks would take a sandbox's root for the agent's.
-func realPath(name string) (string, error) {
-	file, err := os.OpenFile(name, unix.O_PATH, 0)
-	if err != nil {
-		return "", err
+		return b, fmt.Errorf("subPath %q: %w", sub, err)
 	}
 	defer file.Close()
-	return os.Readlink(fmt.Sprint("/proc/self/fd/", file.Fd()))
+	if writable {
+		b.source, err = s.pin(pod.UID, opened.sandbox, entry, file)
+	} else {
+		b.source = b.source.Join(sub)
+	}
+	return b, err
 }
 
 // makeMountPoint does for a mount inside a read-only volume what the engine cannot.

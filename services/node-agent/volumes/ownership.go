@@ -7,6 +7,7 @@ import (
 	"os"
 	"syscall"
 
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -60,52 +61,51 @@ func openIfNew(root *os.Root) error {
 
 // giveToGroup does the top folder last, so that its group shows the whole walk to have been made.
 func giveToGroup(root *os.Root, group int, always bool) error {
-	top, err := root.Stat(".")
+	top, info, err := openBeneath(root, ".")
 	if err != nil {
 		return err
 	}
-	if stat, ok := top.Sys().(*syscall.Stat_t); ok && !always && int(stat.Gid) == group && top.Mode()&groupsFolder == groupsFolder {
+	defer top.Close()
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && !always && int(stat.Gid) == group && info.Mode()&groupsFolder == groupsFolder {
 		return nil
 	}
-	if err := giveContents(root, ".", group); err != nil {
-		return err
-	}
-	return give(root, ".", top.Mode(), group)
+	return give(top, group)
 }
 
-// giveContents does not use fs.WalkDir, which refuses a name that is not UTF-8.
-func giveContents(root *os.Root, folder string, group int) error {
-	dir, err := root.Open(folder)
+// give works on open files and never on paths, because another pod may be at work in the volume
+// and put a link in a file's place.
+func give(file *os.File, group int) error {
+	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	names, err := dir.Readdirnames(0)
-	if err := errors.Join(err, dir.Close()); err != nil {
+	added := fs.FileMode(groupsFile)
+	if info.IsDir() {
+		if err := giveContents(file, group); err != nil {
+			return err
+		}
+		added = groupsFolder
+	}
+	if err := unix.Fchownat(int(file.Fd()), "", -1, group, unix.AT_EMPTY_PATH); err != nil || info.Mode().Type() == fs.ModeSymlink {
 		return err
 	}
-	for _, name := range names {
-		name = folder + "/" + name
-		info, err := root.Lstat(name)
-		if err == nil && info.IsDir() {
-			err = giveContents(root, name, group)
-		}
+	return os.Chmod(byDescriptor(file), info.Mode()|added)
+}
+
+func giveContents(folder *os.File, group int) error {
+	entries, err := os.ReadDir(byDescriptor(folder))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		fd, err := unix.Openat(int(folder.Fd()), entry.Name(), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 		if err == nil {
-			err = give(root, name, info.Mode(), group)
+			file := os.NewFile(uintptr(fd), entry.Name())
+			err = errors.Join(give(file, group), file.Close())
 		}
-		// Another pod may be at work in the volume.
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
-}
-
-func give(root *os.Root, name string, mode fs.FileMode, group int) error {
-	if err := root.Lchown(name, -1, group); err != nil || mode.Type() == fs.ModeSymlink {
-		return err
-	}
-	if mode.IsDir() {
-		return root.Chmod(name, mode|groupsFolder)
-	}
-	return root.Chmod(name, mode|groupsFile)
 }

@@ -33,6 +33,9 @@ type Store struct {
 }
 
 func (s Store) folder(pod *corev1.Pod, volume corev1.Volume) Folder {
+	if sized(volume) {
+		return s.mountsFolder(pod.UID).Join(sizedEntry(volume.Name))
+	}
 	root := s.Disk
 	if recipe.InMemory(volume) {
 		root = s.Memory
@@ -102,6 +105,9 @@ func (s Store) Remove(uid types.UID) error {
 	name := string(uid)
 	if !filepath.IsLocal(name) || filepath.Base(name) != name || name == "." {
 		return nil
+	}
+	if err := s.unmount(uid, ""); err != nil {
+		return err
 	}
 	return errors.Join(os.RemoveAll(s.Memory.Join(name).Here), os.RemoveAll(s.Disk.Join(name).Here))
 }
