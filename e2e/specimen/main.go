@@ -28,6 +28,7 @@ var errUsage = errors.New(`usage:
   specimen exit CODE MESSAGE       print MESSAGE to standard error and exit with CODE
   specimen fill FILE MEBIBYTES     put that much in FILE
   specimen burn SECONDS            use a core for that long, or until a pipe on standard input ends
+  specimen swap FOLDER TARGET      keep exchanging a new FOLDER with a link to TARGET
   specimen adapt                   serve external metrics
   specimen hog MEBIBYTES           use that much memory`)
 
@@ -90,6 +91,8 @@ func run(args []string) error {
 		return os.WriteFile(args[0], make([]byte, number(args[1])<<20), 0o644)
 	case verb == "burn" && len(args) == 1:
 		return burn(number(args[0]))
+	case verb == "swap" && len(args) == 2:
+		return swap(args[0], args[1])
 	case verb == "adapt":
 		return adapt()
 	case verb == "hog" && len(args) == 1:

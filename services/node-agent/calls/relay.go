@@ -58,7 +58,7 @@ func (a Answerer) dial(ctx context.Context, call *wherryv1.ListenResponse) (net.
 		if err != nil {
 			return nil, err
 		}
-		return podnet.Dial(ctx, netip.AddrPortFrom(address, uint16(port)))
+		return a.dialPod(ctx, netip.AddrPortFrom(address, uint16(port)))
 	}
 	found, err := a.Driver.Pod(ctx, types.UID(call.GetPodUid()))
 	if err != nil {

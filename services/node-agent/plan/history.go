@@ -57,8 +57,7 @@ func (p *planner) slots(containers []corev1.Container, statuses []corev1.Contain
 		}
 		slices.SortFunc(s.runs, func(a, b engine.Container) int { return cmp.Compare(b.Attempt, a.Attempt) })
 		s.stranded = s.ran() && s.runs[0].Sandbox != "" && (!s.ranIn(p.Found.Sandbox) || !p.Found.Sandbox.Running)
-		s.resized = s.exited() && s.runs[0].Resources != engine.Resources{} &&
-			slices.ContainsFunc(resizable, func(name corev1.ResourceName) bool { return p.differsInKernel(s, name) })
+		s.resized = p.endedBeforeResize(s)
 		slots[i] = s
 	}
 	return slots

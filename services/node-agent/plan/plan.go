@@ -60,6 +60,8 @@ type Stopping struct {
 	Signalled time.Time
 	// Restart has the container run again whatever its exit code.
 	Restart bool
+	// Resized means that it only makes way for a run with other resources.
+	Resized bool
 }
 
 // Health is what a running container's probes have found.

@@ -34,11 +34,26 @@ const (
 
 var started = beat{nothing, sandbox + "start app", "Running ready: app running/0"}
 
+type story struct {
+	world *world
+	beats []beat
+}
+
+func tell(t *testing.T, stories map[string]story) {
+	for name, story := range stories {
+		t.Run(name, func(t *testing.T) {
+			for i, b := range story.beats {
+				b.happens(story.world)
+				if did, status := story.world.settle(), story.world.summary(); did != b.does || status != b.status {
+					t.Fatalf("beat %d did %q and left %q\nwant %q and %q", i, did, status, b.does, b.status)
+				}
+			}
+		})
+	}
+}
+
 func TestLives(t *testing.T) {
-	for name, story := range map[string]struct {
-		world *world
-		beats []beat
-	}{
+	tell(t, map[string]story{
 		"a crash is restarted at once, and later ones with back-off": {newWorld(always, nil, "app"), []beat{
 			started,
 			{exits("app", 1), "start app", "Running ready: app running/1"},
@@ -70,6 +85,7 @@ func TestLives(t *testing.T) {
 		}},
 		"a container's own rule beats the pod's policy": {newWorld(never, nil, "app").with(func(w *world) {
 			w.Pod.Spec.Containers[0].RestartPolicyRules = []corev1.ContainerRestartRule{{
+				Action:    corev1.ContainerRestartRuleActionRestart,
 				ExitCodes: &corev1.ContainerRestartRuleOnExitCodes{Operator: corev1.ContainerRestartRuleOnExitCodesOpIn, Values: []int32{42}},
 			}}
 		}), []beat{
@@ -135,16 +151,7 @@ func TestLives(t *testing.T) {
 			{nothing, "", "Pending: app ContainerCreating/0"},
 			{func(w *world) { w.Mounted, w.Refusal = true, "no" }, "", "Pending: app CreateContainerConfigError/0"},
 		}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			for i, b := range story.beats {
-				b.happens(story.world)
-				if did, status := story.world.settle(), story.world.summary(); did != b.does || status != b.status {
-					t.Fatalf("beat %d did %q and left %q\nwant %q and %q", i, did, status, b.does, b.status)
-				}
-			}
-		})
-	}
+	})
 }
 
 func TestMergeKeepsOthersConditionsAndDatesOnlyChanges(t *testing.T) {

@@ -21,6 +21,9 @@ func TestAnyHistory(t *testing.T) {
 		inits := [][]string{nil, {"a"}, {"a", "b"}, {"sidecar", "a"}}[random.IntN(4)]
 		w := newWorld(policy, inits, []string{"x", "y"}[:1+random.IntN(2)]...)
 		w.stubborn = random.IntN(2) == 0
+		if random.IntN(3) == 0 {
+			restartsAllOn42(&w.Pod.Spec.Containers[0])
+		}
 		for step := range 150 {
 			disturb(w, random)
 			before := w.Status
@@ -77,6 +80,10 @@ func disturb(w *world, random *rand.Rand) {
 		w.pullError = []string{"", "", "no such image"}[random.IntN(3)]
 	case 12, 13, 14, 15, 16, 17:
 		w.now = w.now.Add(time.Duration(random.IntN(60)) * time.Second)
+	case 18:
+		debugs(w)
+	case 19:
+		requests(fmt.Sprint(1+random.IntN(3)), "1Gi")(w)
 	default:
 		if len(w.pending) > 0 {
 			w.finish(random.IntN(len(w.pending)))

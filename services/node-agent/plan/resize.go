@@ -47,6 +47,14 @@ func (p *planner) restartsToResize(s slot) bool {
 	})
 }
 
+// endedBeforeResize reports whether a slot's latest run has ended, with other resources than the next will have.
+func (p *planner) endedBeforeResize(s slot) bool {
+	if !s.exited() || s.runs[0].Sandbox == "" {
+		return false
+	}
+	return p.Stopping[s.runs[0].ID].Resized || slices.ContainsFunc(resizable, func(name corev1.ResourceName) bool { return p.differsInKernel(s, name) })
+}
+
 // resizing reports whether something has to be done before a container has its resources.
 func (p *planner) resizing(s slot) bool {
 	return p.restartsToResize(s) || slices.ContainsFunc(p.changed(s), func(name corev1.ResourceName) bool { return p.differsInKernel(s, name) })

@@ -86,7 +86,7 @@ func (p *planner) stopIfUnfit(s slot) bool {
 	default:
 		return false
 	}
-	p.stop(run, why, Stopping{Deadline: p.now.Add(time.Duration(grace) * time.Second), Restart: restart})
+	p.stop(run, why, Stopping{Deadline: p.now.Add(time.Duration(grace) * time.Second), Restart: restart, Resized: p.restartsToResize(s)})
 	return true
 }
 

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/node-agent/engine"
+	"wherry.dev/wherry/services/node-agent/recipe"
 )
 
 // world plays the engine and the worker around the planner.
@@ -86,7 +87,16 @@ func (w *world) finish(i int) string {
 			break
 		}
 		delete(w.Failures, action.Task)
-		w.Found.Containers = append(w.Found.Containers, engine.Container{Life: action.Container.Life, ID: id, State: engine.Running, StartedAt: w.now})
+		w.Found.Containers = append(w.Found.Containers, engine.Container{
+			Life: action.Container.Life, ID: id, State: engine.Running, StartedAt: w.now,
+			Resources: recipe.Resources(w.Pod, recipe.Container(w.Granted(), action.Target)),
+		})
+	case Resize:
+		for i, c := range w.Found.Containers {
+			if c.ID == action.Target {
+				w.Found.Containers[i].Resources = action.Resources
+			}
+		}
 	case Stop:
 		action.Stopping.Signalled = w.now
 		if w.Stopping[action.Target] = action.Stopping; !w.stubborn {
@@ -136,7 +146,7 @@ func (w *world) summary() string {
 		text += " ready"
 	}
 	var containers []string
-	for _, c := range slices.Concat(w.Status.InitContainerStatuses, w.Status.ContainerStatuses) {
+	for _, c := range slices.Concat(w.Status.InitContainerStatuses, w.Status.ContainerStatuses, w.Status.EphemeralContainerStatuses) {
 		state := "running"
 		if c.State.Waiting != nil {
 			state = c.State.Waiting.Reason

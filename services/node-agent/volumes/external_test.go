@@ -14,10 +14,10 @@ import (
 	"wherry.dev/wherry/services/node-agent/recipe"
 )
 
-// sandbox returns a root that has the folder of the volume v.
-func sandbox(t *testing.T) (root, loan string) {
-	root = t.TempDir()
-	loan = filepath.Join(root, engine.LoanFolder, "v")
+// sandbox returns one that has the folder of the volume v.
+func sandbox(t *testing.T) (root Sandbox, loan string) {
+	root = Sandbox{root: t.TempDir()}
+	loan = root.loan("v")
 	must(t, os.MkdirAll(loan, 0o755))
 	must(t, os.Chmod(loan, 0o755))
 	return root, loan
@@ -98,10 +98,11 @@ func TestAnExternalVolumeIsMountedFromTheHostAndOutlivesItsPod(t *testing.T) {
 	pod.UID = "uid"
 	opened, err := store.Open(pod, Shelf{"v": {recipe.External{Handle: "h", ReadOnly: true}, "/docker/h"}}, root)
 	must(t, err)
-	mounts, err := store.Mounts(pod, corev1.Container{VolumeMounts: []corev1.VolumeMount{{Name: "v", MountPath: "/data", SubPath: "a/b"}}}, engine.Life{Name: "app"}, nil, opened)
-	if must(t, err); mounts[0] != (engine.Mount{Source: "/docker/h/a/b", Target: "/data", ReadOnly: true}) {
+	mounts, err := store.Mounts(pod, corev1.Container{VolumeMounts: []corev1.VolumeMount{{Name: "v", MountPath: "/data"}}}, engine.Life{Name: "app"}, nil, opened)
+	if must(t, err); mounts[0] != (engine.Mount{Source: "/docker/h", Target: "/data", ReadOnly: true}) {
 		t.Errorf("mounts: %+v", mounts)
 	}
+	must(t, os.MkdirAll(filepath.Join(loan, "a/b"), 0o755))
 	must(t, store.Remove(pod.UID))
 	_, err = os.Stat(filepath.Join(loan, "a/b"))
 	must(t, err)

@@ -46,23 +46,6 @@ func TestAVolumeShowsExactlyItsLatestFiles(t *testing.T) {
 	}
 }
 
-func TestSubPathStaysInItsVolume(t *testing.T) {
-	dir := t.TempDir()
-	must(t, makeVolume(filepath.Join(dir, "v"), nil))
-	dir = filepath.Join(dir, "v")
-	for link, target := range map[string]string{"absolute": t.TempDir(), "up": "..", "inside": "made"} {
-		must(t, os.Symlink(target, filepath.Join(dir, link)))
-	}
-	for _, c := range [][2]string{{"made/deep", "made/deep"}, {"inside/deep", "made/deep"}, {"absolute", ""}, {"up", ""}, {"up/new", ""}, {"../v2", ""}} {
-		if got, err := resolve(dir, c[0]); got != c[1] || (err == nil) != (c[1] != "") {
-			t.Errorf("%s leads to %q (%v), want %q", c[0], got, err, c[1])
-		}
-	}
-	if info, err := os.Stat(filepath.Join(dir, "made/deep")); err != nil || info.Mode().Perm() != 0o777 {
-		t.Errorf("a container that is not root could not write to its subPath: %v %v", info, err)
-	}
-}
-
 func TestSecretsStayInMemoryAndGoWithTheirPod(t *testing.T) {
 	store := Store{Disk: Folder{t.TempDir(), "/disk"}, Memory: Folder{t.TempDir(), "/memory"}}
 	pod := &corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{
@@ -77,7 +60,9 @@ func TestSecretsStayInMemoryAndGoWithTheirPod(t *testing.T) {
 		t.Fatal(failures)
 	}
 	c := corev1.Container{VolumeMounts: []corev1.VolumeMount{{Name: "keys", MountPath: "/keys/"}, {Name: "work", MountPath: "/keys/work"}}}
-	mounts, err := store.Mounts(pod, c, engine.Life{Name: "app"}, nil, nil)
+	opened, err := store.Open(pod, nil, Sandbox{})
+	must(t, err)
+	mounts, err := store.Mounts(pod, c, engine.Life{Name: "app"}, nil, opened)
 	must(t, err)
 	if mounts[0] != (engine.Mount{Source: "/memory/uid/volumes/keys", Target: "/keys", ReadOnly: true}) || mounts[1] != (engine.Mount{Source: "/disk/uid/volumes/work", Target: "/keys/work"}) {
 		t.Errorf("mounts: %+v", mounts)

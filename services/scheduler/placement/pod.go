@@ -27,7 +27,7 @@ type Pod struct {
 
 // NewPod prepares a pod.
 func NewPod(pod *corev1.Pod) *Pod {
-	p := &Pod{Pod: pod, requests: resource.PodRequests(pod, resource.PodResourcesOptions{}), ports: hostPortsOf(pod), controller: controllerOf(pod)}
+	p := &Pod{Pod: pod, requests: resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true}), ports: hostPortsOf(pod), controller: controllerOf(pod)}
 	p.priority, p.claims = scheduling.PodPriority(pod), claimUsesOf(pod)
 	p.attracts, p.repels, p.prefers = termsOf(pod)
 	return p
