@@ -153,6 +153,11 @@ func (w *worker) step(ctx context.Context) (again time.Duration, done bool) {
 	if next.Vacated {
 		w.addresses.Release(w.id.UID)
 	}
+	if next.Vacated && finished(w.seen.Pod) && !next.Cleared {
+		if err := w.Files.RemoveVolumes(w.id.UID); err != nil {
+			w.log.Warn("cannot remove the volumes of a pod that has ended", "error", err)
+		}
+	}
 	if next.Cleared {
 		w.seen.Mounted = false
 		if err := w.Files.Remove(w.id.UID); err != nil {

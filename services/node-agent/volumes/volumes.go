@@ -100,7 +100,13 @@ func (s Store) Pods() []types.UID {
 }
 
 // Remove deletes all of a pod's files.
-func (s Store) Remove(uid types.UID) error {
+func (s Store) Remove(uid types.UID) error { return s.remove(uid, ".") }
+
+// RemoveVolumes deletes the volumes of a pod that has ended, and keeps its termination messages.
+func (s Store) RemoveVolumes(uid types.UID) error { return s.remove(uid, "volumes") }
+
+// remove deletes all that a pod has in memory, and a part of what it has on disk.
+func (s Store) remove(uid types.UID, onDisk string) error {
 	// The name may come from a container's label.
 	name := string(uid)
 	if !filepath.IsLocal(name) || filepath.Base(name) != name || name == "." {
@@ -109,7 +115,7 @@ func (s Store) Remove(uid types.UID) error {
 	if err := s.unmount(uid, ""); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(s.Memory.Join(name).Here), os.RemoveAll(s.Disk.Join(name).Here))
+	return errors.Join(os.RemoveAll(s.Memory.Join(name).Here), os.RemoveAll(s.Disk.Join(name, onDisk).Here))
 }
 
 // runFolder holds the files of one run of a container. A pod's last two runs are kept, so three
