@@ -27,6 +27,7 @@ func newCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	api := newGateway(command.PersistentFlags())
+	command.AddCommand(whyCommand(api))
 	command.AddCommand(
 		applyCommand(api),
 		auditCommand(api),

@@ -24,11 +24,12 @@ const reportLife = 10 * time.Second
 // Problem is one reason why something is not ready.
 type Problem struct {
 	// Object reads like "deployment.apps/hello".
-	Object  string `json:"object"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
-	// final says that waiting will not help.
-	final bool
+	Object    string `json:"object"`
+	Reason    string `json:"reason"`
+	Message   string `json:"message"`
+	Namespace string `json:"-"`
+	// Final says that waiting will not help.
+	Final bool `json:"-"`
 }
 
 // Monitor is safe for concurrent use.
@@ -76,7 +77,7 @@ func (m *Monitor) until(ctx context.Context, look check) ([]Problem, error) {
 		last := ctx.Err() != nil
 		// A deadline that passes during the last look must not spoil it.
 		problems, err := look(context.WithoutCancel(ctx))
-		if err != nil || len(problems) == 0 || last || slices.ContainsFunc(problems, func(p Problem) bool { return p.final }) {
+		if err != nil || len(problems) == 0 || last || slices.ContainsFunc(problems, func(p Problem) bool { return p.Final }) {
 			return problems, err
 		}
 		select {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/progress"
 	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/internal/hostports"
 )
@@ -40,8 +41,8 @@ func (m *Monitor) assessService(ctx context.Context, service *corev1.Service, wo
 	if err != nil {
 		return nil, err
 	}
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !podReady(pod) })
-	idle := slices.ContainsFunc(workloads, func(w workload) bool { return w.idle && selects(service, w) })
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !progress.PodReady(pod) })
+	idle := slices.ContainsFunc(workloads, func(w workload) bool { return w.Idle && selects(service, w) })
 	if len(pods) == 0 && !idle {
 		return append(problems, subject.problem("NoEndpoints", fmt.Sprintf("no ready pod has the labels %s", selector))), nil
 	}

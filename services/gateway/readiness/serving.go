@@ -19,7 +19,7 @@ type Subject struct {
 }
 
 func (s Subject) problem(reason, message string) Problem {
-	return Problem{Object: s.Kind.Ref(s.Name), Reason: reason, Message: message}
+	return Problem{Object: s.Kind.Ref(s.Name), Namespace: s.Namespace, Reason: reason, Message: message}
 }
 
 func (m *Monitor) find(ctx context.Context, s Subject) (kinds.Object, error) {
@@ -27,7 +27,7 @@ func (m *Monitor) find(ctx context.Context, s Subject) (kinds.Object, error) {
 }
 
 // AwaitServing waits until the subjects are ready, and requests to their Services reach them. If
-// ctx ends first, or a Job has failed, it returns why they do not. The replica must have the subjects already.
+// ctx ends first, or a Job or a pod has failed, it returns why they do not. The replica must have the subjects already.
 func (m *Monitor) AwaitServing(ctx context.Context, subjects []Subject) ([]Problem, error) {
 	// Reading every pod is left until the workloads are ready, or somebody needs the reasons.
 	return m.until(ctx, m.proxied(func(look context.Context) ([]Problem, error) {
@@ -80,18 +80,10 @@ func (m *Monitor) assess(ctx context.Context, subjects []Subject, thorough bool)
 		}
 	}
 	for _, w := range workloads {
-		if w.waiting == "" {
-			continue
-		}
-		problem := w.problem(cmp.Or(w.failure, "NotReady"), w.waiting)
-		problem.final = w.failure != ""
-		problems = append(problems, problem)
-		if (thorough || problem.final) && w.Namespace != "" {
-			reasons, err := m.explain(ctx, w)
-			if err != nil {
-				return nil, err
-			}
-			problems = append(problems, reasons...)
+		if w.Lacks != "" {
+			problem := w.problem(cmp.Or(w.Failure, "NotReady"), w.Lacks)
+			problem.Final = w.Failure != ""
+			problems = append(problems, problem)
 		}
 	}
 	if len(problems) > 0 && !thorough {

@@ -42,6 +42,9 @@ func (a *API) Handler() http.Handler {
 	// Each document of a file is authorized by itself.
 	router.Post("/apply", a.authenticated(a.applyFile))
 	router.Delete("/apply", a.authenticated(a.deleteFile))
+	for _, route := range []string{"/why", "/why/{kind}", "/why/{kind}/{name}"} {
+		router.Get(route, a.authenticated(a.why))
+	}
 	router.Get(auth.ConfigurationPath, a.authorized(func(w http.ResponseWriter, r *http.Request) error {
 		return sendJSON(w, r, http.StatusOK, a.Authenticator.Configuration())
 	}))
