@@ -72,6 +72,9 @@ x-agent-environment: &agent-environment
   WHERRY_ANCHOR_IMAGE: *anchor-image
   # Stored volumes name their engine, so this must never change.
   WHERRY_ENGINE: main
+  WHERRY_IMAGES:
+  WHERRY_NODE_SIZE:
+  WHERRY_EVICTION:
   WHERRY_HOST_ADDRESS: ${WHERRY_HOST_ADDRESS:-127.0.0.1}
 
 x-proxy: &proxy
@@ -204,6 +207,7 @@ services:
     volumes:
       - *docker-socket
       - *cgroups
+      - pulls:/var/lib/wherry-pulls
       - node-1-agent-credentials:/run/wherry
       - node-1-pods:/var/lib/wherry
       - node-1-memory:/var/lib/wherry-memory
@@ -234,6 +238,7 @@ services:
     volumes:
       - *docker-socket
       - *cgroups
+      - pulls:/var/lib/wherry-pulls
       - node-2-agent-credentials:/run/wherry
       - node-2-pods:/var/lib/wherry
       - node-2-memory:/var/lib/wherry-memory
@@ -283,6 +288,7 @@ volumes:
   gateway-audit: *volume
   controller-credentials: *volume
   scheduler-credentials: *volume
+  pulls: *volume
   node-1-agent-credentials: *volume
   node-1-proxy-credentials: *volume
   node-1-pods: *volume

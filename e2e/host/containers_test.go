@@ -61,16 +61,3 @@ func TestLimitsReachTheKernel(t *testing.T) {
 		t.Errorf("the pod's class is %s", class)
 	}
 }
-
-func TestALocalImageRunsWhenItsPullFails(t *testing.T) {
-	u := newParallelUser(t)
-	image := u.EmptyRegistry() + "/app:latest"
-	docker(t, "tag", cluster.Image, image)
-	defer docker(t, "rmi", image)
-
-	u.Run(cluster.Pod{Name: "app", Image: image})
-	if policy := u.Pod("app").Spec.Containers[0].ImagePullPolicy; policy != corev1.PullAlways {
-		t.Errorf("the pull policy is %s, so no pull was tried", policy)
-	}
-	u.AwaitEvents("is used because the pull failed")
-}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"os"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -21,7 +20,6 @@ import (
 	"wherry.dev/wherry/services/node-agent/docker"
 	"wherry.dev/wherry/services/node-agent/errands"
 	"wherry.dev/wherry/services/node-agent/forward"
-	"wherry.dev/wherry/services/node-agent/meter"
 	"wherry.dev/wherry/services/node-agent/node"
 	"wherry.dev/wherry/services/node-agent/pods"
 	"wherry.dev/wherry/services/node-agent/volumes"
@@ -87,10 +85,14 @@ func run(ctx context.Context) error {
 
 func serve(ctx context.Context, s settings, host site, driver *docker.Driver, gateway *client.Client) error {
 	view, services := &nodeView{}, &cache.Cache{}
-	manager := pods.New(pods.Config{
+	config, err := equip(pods.Config{
 		Node: s.Node, Address: host.holder.Address, Gateway: gateway, Driver: driver, View: &view.Cache, Services: services,
 		Files: volumes.Store{Disk: host.disk.Join("pods"), Memory: host.memory.Join("pods")},
-	})
+	}, host)
+	if err != nil {
+		return err
+	}
+	manager := pods.New(config)
 	view.OnChange = manager.Notice
 
 	// What the store holds from an earlier run is not to be trusted until each part has gone over it.
@@ -101,7 +103,7 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 		return sync.OnceFunc(func() { close(done) })
 	}
 	keeper := node.Keeper{
-		Name: s.Node, Address: host.holder.Address, Machine: host.machine, Engine: s.engine, Storage: host.disk.Here,
+		Name: s.Node, Address: host.holder.Address, Machine: host.machine, Engine: s.engine, Warden: config.Warden,
 		Driver: driver, Gateway: gateway, View: &view.Cache, Stored: await(),
 	}
 	ports := &forward.Keeper{
@@ -119,7 +121,8 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 	group.Go(func() error { return manager.Run(ctx) })
 	group.Go(func() error { return keeper.Run(ctx) })
 	group.Go(func() error { return holder.run(ctx) })
-	always(calls.Answerer{Gateway: gateway.Streams(), Driver: driver, View: &view.Cache, Meter: &meter.Meter{Engine: driver, Root: os.DirFS("/")}}.Run)
+	always(calls.Answerer{Gateway: gateway.Streams(), Driver: driver, View: &view.Cache, Meter: config.Warden.Meter}.Run)
+	always(func(ctx context.Context) { runEquipment(ctx, config, manager.Changed) })
 	always(errands.Runner{Node: s.Node, Driver: driver, Gateway: gateway, View: &view.Cache}.Run)
 	always(reporter{gateway, view, manager, awaited}.run)
 	always(func(ctx context.Context) { gateway.Follow(ctx, feed.NodeViewPrefix+s.Node, view) })

@@ -17,6 +17,8 @@ type Machine struct {
 	ID, EngineVersion, Kernel, OS string
 	CPUs                          int
 	Memory                        int64
+	// Containerd means that the images are in containerd's store, where even a built one has a digest.
+	Containerd bool
 }
 
 // Machine describes the engine's host.
@@ -28,6 +30,7 @@ func (d *Driver) Machine(ctx context.Context) (Machine, error) {
 	return Machine{
 		ID: info.ID, EngineVersion: info.ServerVersion, Kernel: info.KernelVersion, OS: info.OperatingSystem,
 		CPUs: info.NCPU, Memory: info.MemTotal,
+		Containerd: slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"}),
 	}, nil
 }
 

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/containerd/errdefs"
+	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/registry"
 
@@ -27,9 +29,11 @@ func (d *Driver) Image(ctx context.Context, name string) (engine.Image, bool, er
 	if err != nil {
 		return engine.Image{}, false, plain(err)
 	}
-	found := engine.Image{ID: detail.ID}
-	if len(detail.RepoDigests) > 0 {
-		found.Digest = detail.RepoDigests[0]
+	found := engine.Image{ID: detail.ID, Size: detail.Size}
+	// A digest from another repository would make an image that was only tagged pass for a pulled one.
+	repository := repositoryOf(name)
+	if i := slices.IndexFunc(detail.RepoDigests, func(digest string) bool { return repositoryOf(digest) == repository }); i >= 0 {
+		found.Digest = detail.RepoDigests[i]
 	}
 	if detail.Config != nil {
 		found.User = detail.Config.User
@@ -37,8 +41,16 @@ func (d *Driver) Image(ctx context.Context, name string) (engine.Image, bool, er
 	return found, true, nil
 }
 
+func repositoryOf(name string) string {
+	named, err := reference.ParseNormalizedNamed(name)
+	if err != nil {
+		return name
+	}
+	return named.Name()
+}
+
 // Pull fetches an image, and gives up if the registry has not answered within patience.
-func (d *Driver) Pull(ctx context.Context, name string, login engine.Login, patience time.Duration) error {
+func (d *Driver) Pull(ctx context.Context, name string, login engine.Login, patience time.Duration, advanced func(engine.Progress)) error {
 	auth, err := registry.EncodeAuthConfig(registry.AuthConfig{Username: login.Username, Password: login.Password})
 	if err != nil {
 		return fmt.Errorf("encoding the registry login: %w", err)
@@ -51,7 +63,10 @@ func (d *Driver) Pull(ctx context.Context, name string, login engine.Login, pati
 	progress, err := d.api.ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth})
 	if err == nil {
 		defer progress.Close()
-		err = readProgress(progress, func() { silence.Reset(pullStall) })
+		err = readProgress(progress, func(now engine.Progress) {
+			silence.Reset(pullStall)
+			advanced(now)
+		})
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -60,9 +75,14 @@ func (d *Driver) Pull(ctx context.Context, name string, login engine.Login, pati
 }
 
 // readProgress reads a pull to its end. A failure after the first byte comes as a message.
-func readProgress(progress io.Reader, advanced func()) error {
-	for decoder := json.NewDecoder(progress); ; advanced() {
-		var message struct{ ErrorDetail struct{ Message string } }
+func readProgress(messages io.Reader, advanced func(engine.Progress)) error {
+	arrived, done := map[string]int64{}, map[string]bool{}
+	for decoder := json.NewDecoder(messages); ; {
+		var message struct {
+			ID, Status     string
+			ProgressDetail struct{ Current, Total int64 }
+			ErrorDetail    struct{ Message string }
+		}
 		switch err := decoder.Decode(&message); {
 		case errors.Is(err, io.EOF):
 			return nil
@@ -71,5 +91,20 @@ func readProgress(progress io.Reader, advanced func()) error {
 		case message.ErrorDetail.Message != "":
 			return errors.New(message.ErrorDetail.Message)
 		}
+		switch layer := message.ID; message.Status {
+		case "Pulling fs layer":
+			arrived[layer] = 0
+		case "Downloading":
+			arrived[layer] = message.ProgressDetail.Current
+		case "Extracting":
+			arrived[layer] = max(arrived[layer], message.ProgressDetail.Total)
+		case "Pull complete", "Already exists":
+			arrived[layer], done[layer] = max(arrived[layer], 0), true
+		}
+		progress := engine.Progress{Layers: len(arrived), LayersDone: len(done)}
+		for _, bytes := range arrived {
+			progress.Bytes += bytes
+		}
+		advanced(progress)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/docker/docker/api/types/container"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/node-agent/engine"
 )
@@ -29,4 +30,23 @@ func (d *Driver) PID(ctx context.Context, id string) (int, error) {
 		return 0, fmt.Errorf("inspecting container %.12s: %w", id, err)
 	}
 	return detail.State.Pid, nil
+}
+
+// Written returns the size of what a container has changed in its image. The engine walks the files.
+func (d *Driver) Written(ctx context.Context, id string) (int64, error) {
+	detail, _, err := d.api.ContainerInspectWithRaw(ctx, id, true)
+	if err != nil {
+		return 0, fmt.Errorf("measuring the files of container %.12s: %w", id, err)
+	}
+	return max(0, ptr.Deref(detail.SizeRw, 0)), nil
+}
+
+// Sandboxes returns the IDs of this node's sandboxes, running or not.
+func (d *Driver) Sandboxes(ctx context.Context) ([]string, error) {
+	found, err := d.list(ctx, labels{labelNode: d.config.Node, labelRole: roleSandbox})
+	var ids []string
+	for _, c := range found {
+		ids = append(ids, c.ID)
+	}
+	return ids, err
 }

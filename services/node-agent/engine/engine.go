@@ -93,6 +93,7 @@ type Image struct {
 	// Digest is the image's name with its digest. One that was built here has none.
 	Digest string
 	User   string
+	Size   int64
 }
 
 // Login is an account at a registry. Its zero value is anonymous.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"wherry.dev/wherry/services/node-agent/engine"
 )
@@ -17,9 +18,15 @@ import (
 // accounts is the content of a pull secret, by registry.
 type accounts map[string]struct{ Username, Password, Auth string }
 
+// login is an account, and the Secret that it came from. Its zero value is anonymous.
+type login struct {
+	engine.Login
+	secret types.UID
+}
+
 // loginsFor returns the logins to try for an image: those that match, or else the anonymous one.
-func loginsFor(image reference.Named, secrets []*corev1.Secret) []engine.Login {
-	var logins []engine.Login
+func loginsFor(image reference.Named, secrets []*corev1.Secret) []login {
+	var logins []login
 	for _, secret := range secrets {
 		all := accountsOf(secret)
 		// The longer of two keys that both match is the more exact.
@@ -27,15 +34,15 @@ func loginsFor(image reference.Named, secrets []*corev1.Secret) []engine.Login {
 			if !covers(key, image) {
 				continue
 			}
-			login := engine.Login{Username: all[key].Username, Password: all[key].Password}
+			account := engine.Login{Username: all[key].Username, Password: all[key].Password}
 			if pair, err := base64.StdEncoding.DecodeString(all[key].Auth); err == nil && len(pair) > 0 {
-				login.Username, login.Password, _ = strings.Cut(string(pair), ":")
+				account.Username, account.Password, _ = strings.Cut(string(pair), ":")
 			}
-			logins = append(logins, login)
+			logins = append(logins, login{account, secret.UID})
 		}
 	}
 	if logins == nil {
-		return []engine.Login{{}}
+		return []login{{}}
 	}
 	return logins
 }

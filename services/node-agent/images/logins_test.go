@@ -6,6 +6,8 @@ import (
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
+
+	"wherry.dev/wherry/services/node-agent/engine"
 )
 
 func TestALoginGoesOnlyToItsRegistry(t *testing.T) {
@@ -24,7 +26,11 @@ func TestALoginGoesOnlyToItsRegistry(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := fmt.Sprint(loginsFor(named, secrets)); got != want {
+		var accounts []engine.Login
+		for _, as := range loginsFor(named, secrets) {
+			accounts = append(accounts, as.Login)
+		}
+		if got := fmt.Sprint(accounts); got != want {
 			t.Errorf("%s: got %s, want %s", image, got, want)
 		}
 	}

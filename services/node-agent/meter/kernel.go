@@ -27,7 +27,7 @@ type counters struct {
 }
 
 // cgroup is a container's folders: one in version 2, and one for each controller in version 1.
-type cgroup struct{ unified, cpu, memory string }
+type cgroup struct{ unified, cpu, memory, pids string }
 
 func findCgroup(root fs.FS, pid int, id string) (cgroup, error) {
 	memberships, err := fs.ReadFile(root, fmt.Sprintf("proc/%d/cgroup", pid))
@@ -52,6 +52,8 @@ func findCgroup(root fs.FS, pid int, id string) (cgroup, error) {
 				found.unified = path.Join(cgroupMount, folder)
 			case "cpuacct":
 				found.cpu = path.Join(cgroupMount, controller, folder)
+			case "pids":
+				found.pids = path.Join(cgroupMount, controller, folder)
 			case "memory":
 				found.memory = path.Join(cgroupMount, controller, folder)
 			}

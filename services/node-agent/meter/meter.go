@@ -31,6 +31,8 @@ type Meter struct {
 	Engine Engine
 	// Root is the agent's file system, with the host's processes in proc and its cgroups in host/cgroup.
 	Root fs.FS
+	// OwnCPU and OwnMemory make that figure of the host the sum of the containers', for a node with a size.
+	OwnCPU, OwnMemory bool
 
 	mu         sync.Mutex
 	host       series
@@ -41,28 +43,47 @@ type Meter struct {
 type gauge struct {
 	cgroup
 	series
+	lastRead time.Time
 }
 
 // Measure answers at once if the same was asked a little earlier, and otherwise after a second.
 func (m *Meter) Measure(ctx context.Context, asked *wherryv1.Measure) (*wherryv1.Usage, error) {
+	summed := asked.GetHost() && (m.OwnCPU || m.OwnMemory)
+	unasked := func(pod string) bool { return !slices.Contains(asked.GetPodUids(), pod) }
 	var running []engine.Occupant
-	if len(asked.GetPodUids()) > 0 {
+	if summed || len(asked.GetPodUids()) > 0 {
 		var err error
 		if running, err = m.Engine.Running(ctx); err != nil {
 			return nil, err
 		}
 		m.forgetAllBut(running)
-		running = slices.DeleteFunc(running, func(c engine.Occupant) bool { return !slices.Contains(asked.GetPodUids(), string(c.Pod)) })
+		running = slices.DeleteFunc(running, func(c engine.Occupant) bool { return !summed && unasked(string(c.Pod)) })
 	}
 	usage, whole, err := m.sample(ctx, asked.GetHost(), running)
-	if err != nil || whole {
-		return usage, err
+	if err == nil && !whole {
+		if !service.Pause(ctx, shortestWindow) {
+			return nil, ctx.Err()
+		}
+		usage, _, err = m.sample(ctx, asked.GetHost(), running)
 	}
-	if !service.Pause(ctx, shortestWindow) {
-		return nil, ctx.Err()
+	if summed && usage.GetHost() != nil {
+		m.sum(usage.GetHost(), usage.GetContainers())
+		usage.Containers = slices.DeleteFunc(usage.Containers, func(c *wherryv1.ContainerUsage) bool { return unasked(c.GetPodUid()) })
 	}
-	usage, _, err = m.sample(ctx, asked.GetHost(), running)
 	return usage, err
+}
+
+func (m *Meter) sum(node *wherryv1.Figures, containers []*wherryv1.ContainerUsage) {
+	var cpu, memory int64
+	for _, c := range containers {
+		cpu, memory = cpu+c.GetFigures().GetNanoCores(), memory+c.GetFigures().GetWorkingSetBytes()
+	}
+	if m.OwnCPU {
+		node.NanoCores = cpu
+	}
+	if m.OwnMemory {
+		node.WorkingSetBytes = memory
+	}
 }
 
 func (m *Meter) forgetAllBut(running []engine.Occupant) {
@@ -103,32 +124,11 @@ func (m *Meter) sample(ctx context.Context, host bool, running []engine.Occupant
 }
 
 func (m *Meter) sampleContainer(ctx context.Context, id string) (*wherryv1.Figures, error) {
-	g := m.known(id, nil)
-	if g == nil {
-		pid, err := m.Engine.PID(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		group, err := findCgroup(m.Root, pid, id)
-		if err != nil {
-			return nil, err
-		}
-		g = m.known(id, &gauge{cgroup: group})
+	g, err := m.gaugeOf(ctx, id)
+	if err != nil {
+		return nil, err
 	}
 	return m.record(&g.series, g.read)
-}
-
-// known returns a container's gauge. If it has none it gets fresh, which may be nil.
-func (m *Meter) known(id string, fresh *gauge) *gauge {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.containers == nil {
-		m.containers = map[string]*gauge{}
-	}
-	if m.containers[id] == nil && fresh != nil {
-		m.containers[id] = fresh
-	}
-	return m.containers[id]
 }
 
 // record reads under the lock, so that a series is in the order of time.

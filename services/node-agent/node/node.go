@@ -16,6 +16,7 @@ import (
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/docker"
+	"wherry.dev/wherry/services/node-agent/warden"
 )
 
 const (
@@ -35,9 +36,8 @@ type Keeper struct {
 	Address netip.Addr
 	Machine docker.Machine
 	// Engine is the same for all the nodes that share a Docker engine.
-	Engine string
-	// Storage is a folder on the disk that holds the pods' files.
-	Storage string
+	Engine  string
+	Warden  *warden.Warden
 	Driver  *docker.Driver
 	Gateway *client.Client
 	View    *cache.Cache
@@ -50,14 +50,17 @@ func (k Keeper) Run(ctx context.Context) error {
 	if err := k.View.Reach(ctx, 1); err != nil {
 		return err
 	}
+	var images gallery
+	go k.Driver.WatchImages(ctx, images.hang)
 	var renewed time.Time
-	var measured vitals
+	measured := vitals{capacity: k.Warden.Capacity}
 	for ctx.Err() == nil {
-		advanced := k.View.Advanced()
+		advanced, pressed, restocked := k.View.Advanced(), k.Warden.Changed.Next(), images.changed.Next()
 		due := time.Since(renewed) >= renewPeriod
 		if due {
-			measured = measure(k.Storage, k.Driver.Ping(ctx))
+			measured.engine = k.Driver.Ping(ctx)
 		}
+		measured.pressures, measured.images = k.Warden.Pressures(), images.list.Load()
 		stored, err := k.sync(ctx, measured)
 		if err == nil && due {
 			if err = k.renew(ctx, stored); err == nil {
@@ -73,6 +76,8 @@ func (k Keeper) Run(ctx context.Context) error {
 		k.Stored()
 		select {
 		case <-advanced:
+		case <-pressed:
+		case <-restocked:
 		case <-time.After(time.Until(renewed.Add(renewPeriod))):
 		case <-ctx.Done():
 		}

@@ -5,22 +5,30 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/dockervolume"
+	"wherry.dev/wherry/services/node-agent/capacity"
 )
 
-const (
-	maxPods = 110
-	// version is the Kubernetes whose behaviour the agent follows. Charts compare against it.
-	version = "v1.37.2+wherry"
-)
+// version is the Kubernetes whose behaviour the agent follows. Charts compare against it.
+const version = "v1.37.2+wherry"
+
+// vitals is how the node is doing.
+type vitals struct {
+	// engine is why the engine does not answer.
+	engine    error
+	capacity  capacity.Node
+	pressures []corev1.NodeConditionType
+	// images is nil until the engine has been asked.
+	images *[]corev1.ContainerImage
+}
 
 // plan returns the transaction that makes the stored Node true, or nothing. It reads no clock.
 func (k Keeper) plan(stored *corev1.Node, measured vitals, now time.Time) []client.Write {
@@ -38,23 +46,24 @@ func (k Keeper) plan(stored *corev1.Node, measured vitals, now time.Time) []clie
 		return nil
 	}
 	writes := []client.Write{client.UpdateStatus(node)}
-	if is := Ready(node); is != Ready(stored) {
-		reason := "NodeNotReady"
-		if is {
-			reason = "NodeReady"
+	// A condition's reason is also that of its Event, with Node for Kubelet.
+	for _, c := range node.Status.Conditions {
+		if what, own := strings.CutPrefix(c.Reason, "Kubelet"); own && holds(node, c.Type) != holds(stored, c.Type) {
+			writes = append(writes, client.Record(client.Event{
+				About: node, Source: EventSource(k.Name), Type: corev1.EventTypeNormal, Reason: "Node" + what,
+				Message: fmt.Sprintf("Node %s status is now: Node%s", k.Name, what),
+			}))
 		}
-		writes = append(writes, client.Record(client.Event{
-			About: node, Source: EventSource(k.Name), Type: corev1.EventTypeNormal, Reason: reason,
-			Message: fmt.Sprintf("Node %s status is now: %s", k.Name, reason),
-		}))
 	}
 	return writes
 }
 
 // Ready reports whether a node says that it can run pods.
-func Ready(node *corev1.Node) bool {
+func Ready(node *corev1.Node) bool { return holds(node, corev1.NodeReady) }
+
+func holds(node *corev1.Node, kind corev1.NodeConditionType) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		return c.Type == kind && c.Status == corev1.ConditionTrue
 	})
 }
 
@@ -65,11 +74,12 @@ func (k Keeper) describe(node *corev1.Node, measured vitals, now time.Time) {
 	if status.Capacity == nil {
 		status.Capacity = corev1.ResourceList{}
 	}
-	status.Capacity[corev1.ResourceCPU] = *resource.NewQuantity(int64(k.Machine.CPUs), resource.DecimalSI)
-	status.Capacity[corev1.ResourceMemory] = *resource.NewQuantity(k.Machine.Memory, resource.BinarySI)
-	status.Capacity[corev1.ResourceEphemeralStorage] = *resource.NewQuantity(measured.diskSize, resource.BinarySI)
-	status.Capacity[corev1.ResourcePods] = *resource.NewQuantity(maxPods, resource.DecimalSI)
+	maps.Copy(status.Capacity, measured.capacity.Capacity())
 	status.Allocatable = status.Capacity.DeepCopy()
+	maps.Copy(status.Allocatable, measured.capacity.Allocatable())
+	if measured.images != nil {
+		status.Images = *measured.images
+	}
 	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: k.Address.String()}, {Type: corev1.NodeHostName, Address: k.Name}}
 	status.NodeInfo = corev1.NodeSystemInfo{
 		MachineID: k.Machine.ID, KernelVersion: k.Machine.Kernel, OSImage: k.Machine.OS,
@@ -87,20 +97,20 @@ func (k Keeper) describe(node *corev1.Node, measured vitals, now time.Time) {
 		ready.Status, ready.Reason, ready.Message = corev1.ConditionTrue, "KubeletReady", "the agent is ready to run pods"
 	}
 	for _, condition := range []corev1.NodeCondition{
-		pressure(corev1.NodeMemoryPressure, measured.lowMemory, "KubeletHasInsufficientMemory", "KubeletHasSufficientMemory", "memory"),
-		pressure(corev1.NodeDiskPressure, measured.lowDisk, "KubeletHasDiskPressure", "KubeletHasNoDiskPressure", "disk space"),
-		pressure(corev1.NodePIDPressure, measured.lowPIDs, "KubeletHasInsufficientPID", "KubeletHasSufficientPID", "process IDs"),
+		measured.pressure(corev1.NodeMemoryPressure, "KubeletHasInsufficientMemory", "KubeletHasSufficientMemory", "memory"),
+		measured.pressure(corev1.NodeDiskPressure, "KubeletHasDiskPressure", "KubeletHasNoDiskPressure", "disk space"),
+		measured.pressure(corev1.NodePIDPressure, "KubeletHasInsufficientPID", "KubeletHasSufficientPID", "process IDs"),
 		ready,
 	} {
 		set(status, condition, now)
 	}
 }
 
-func pressure(kind corev1.NodeConditionType, low bool, whenLow, otherwise, what string) corev1.NodeCondition {
-	if low {
-		return corev1.NodeCondition{Type: kind, Status: corev1.ConditionTrue, Reason: whenLow, Message: "the host is running out of " + what}
+func (v vitals) pressure(kind corev1.NodeConditionType, whenLow, otherwise, what string) corev1.NodeCondition {
+	if slices.Contains(v.pressures, kind) {
+		return corev1.NodeCondition{Type: kind, Status: corev1.ConditionTrue, Reason: whenLow, Message: "the node is running out of " + what}
 	}
-	return corev1.NodeCondition{Type: kind, Status: corev1.ConditionFalse, Reason: otherwise, Message: "the host has enough " + what}
+	return corev1.NodeCondition{Type: kind, Status: corev1.ConditionFalse, Reason: otherwise, Message: "the node has enough " + what}
 }
 
 func set(status *corev1.NodeStatus, next corev1.NodeCondition, now time.Time) {

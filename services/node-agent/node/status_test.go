@@ -25,6 +25,8 @@ func TestStatusIsWrittenOnlyWhenItChanges(t *testing.T) {
 		{"a heartbeat", func() { now = now.Add(renewPeriod) }, 0, true},
 		{"somebody's own resource", func() { stored.Status.Capacity["example.com/gpu"] = resource.MustParse("1") }, 1, true},
 		{"taken for lost", func() { stored.Status.Conditions[3].Status = corev1.ConditionUnknown }, 2, true},
+		{"pressure", func() { measured.pressures = []corev1.NodeConditionType{corev1.NodeDiskPressure} }, 2, true},
+		{"an image", func() { measured.images = &[]corev1.ContainerImage{{Names: []string{"app:1"}}} }, 1, true},
 		{"a silent engine", func() { measured.engine = errors.New("no answer") }, 2, false},
 	} {
 		step.change()

@@ -17,15 +17,11 @@ const podLink = "eth0"
 // Wire connects the network namespace of process pid to the agent's own, with a veth pair and a
 // route each way. It leaves a pair that is already in place as it is, so no packet is lost.
 func Wire(pid int, address netip.Addr, within netip.Prefix) error {
-	namespace, err := netns.GetFromPid(pid)
+	namespace, pod, err := enter(pid)
 	if err != nil {
-		return fmt.Errorf("opening the sandbox's network namespace: %w", err)
+		return err
 	}
 	defer namespace.Close()
-	pod, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
-	if err != nil {
-		return fmt.Errorf("entering the sandbox's network namespace: %w", err)
-	}
 	defer pod.Close()
 	outer, inner, err := pair(pod, namespace, fmt.Sprintf("pod%x", address.As4()))
 	if err != nil {
@@ -46,6 +42,29 @@ func Wire(pid int, address netip.Addr, within netip.Prefix) error {
 		return fmt.Errorf("routing %s: %w", address, err)
 	}
 	return nil
+}
+
+// RaiseLoopback does the part of Wire that CNI plugins leave to the runtime.
+func RaiseLoopback(pid int) error {
+	namespace, pod, err := enter(pid)
+	if err != nil {
+		return err
+	}
+	defer namespace.Close()
+	defer pod.Close()
+	return pod.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopback}})
+}
+
+func enter(pid int) (netns.NsHandle, *netlink.Handle, error) {
+	namespace, err := netns.GetFromPid(pid)
+	if err != nil {
+		return namespace, nil, fmt.Errorf("opening the sandbox's network namespace: %w", err)
+	}
+	pod, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
+	if err != nil {
+		return namespace, nil, errors.Join(fmt.Errorf("entering the sandbox's network namespace: %w", err), namespace.Close())
+	}
+	return namespace, pod, nil
 }
 
 // pair returns the node's and the pod's end of their link.

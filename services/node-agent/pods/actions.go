@@ -14,7 +14,6 @@ import (
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/plan"
-	"wherry.dev/wherry/services/node-agent/podnet"
 	"wherry.dev/wherry/services/node-agent/recipe"
 )
 
@@ -137,17 +136,14 @@ func complaint(verb plan.Verb, failure plan.Failure) (reason, message string) {
 func (j job) do(ctx, waits context.Context) error {
 	switch j.Verb {
 	case plan.RunSandbox:
-		return j.runSandbox(ctx)
-	case plan.WireSandbox:
-		if err := podnet.AwaitConfinement(ctx); err != nil {
+		if err := j.runSandbox(ctx); err != nil {
 			return err
 		}
-		if j.pod.Spec.HostNetwork {
-			return j.checkOnNode(ctx)
-		}
-		return podnet.Wire(j.sandbox.PID, j.sandbox.Address, j.within)
+		return j.attach(ctx)
+	case plan.WireSandbox:
+		return j.wire(ctx)
 	case plan.RemoveSandbox:
-		return j.Driver.Remove(ctx, j.sandbox.ID)
+		return j.removeSandbox(ctx)
 	case plan.Drain:
 		j.drain(ctx)
 		return nil

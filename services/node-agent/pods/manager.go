@@ -17,11 +17,13 @@ import (
 	"wherry.dev/wherry/services/internal/claims"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/service"
+	"wherry.dev/wherry/services/node-agent/cni"
 	"wherry.dev/wherry/services/node-agent/docker"
 	"wherry.dev/wherry/services/node-agent/images"
 	"wherry.dev/wherry/services/node-agent/podnet"
 	"wherry.dev/wherry/services/node-agent/recipe"
 	"wherry.dev/wherry/services/node-agent/volumes"
+	"wherry.dev/wherry/services/node-agent/warden"
 )
 
 // sweepPeriod is how often the engine is searched for what no event told of.
@@ -34,6 +36,10 @@ type Config struct {
 	Gateway *client.Client
 	Driver  *docker.Driver
 	Files   volumes.Store
+	Images  *images.Puller
+	Warden  *warden.Warden
+	// CNI is nil on a node with the built-in wiring.
+	CNI *cni.Network
 	// View is the node's, and Services has the cluster's Services.
 	View, Services *cache.Cache
 }
@@ -43,7 +49,6 @@ type Manager struct {
 	Config
 	addresses podnet.Pool
 	grants    grants
-	images    *images.Puller
 	// arrived and doubted wake Run, to start workers and to sweep.
 	arrived, doubted nudge
 	progress         service.Signal
@@ -63,7 +68,7 @@ var referrers = cache.NewIndex(cache.Pods, func(pod *corev1.Pod) (keys []string)
 
 // New returns a manager, whose Notice must hear of every change to the view.
 func New(config Config) *Manager {
-	return &Manager{Config: config, images: images.NewPuller(config.Driver), arrived: newNudge(), doubted: newNudge(), workers: map[types.UID]*worker{}}
+	return &Manager{Config: config, arrived: newNudge(), doubted: newNudge(), workers: map[types.UID]*worker{}}
 }
 
 // Notice wakes the workers whom changes concern.

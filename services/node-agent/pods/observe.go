@@ -31,6 +31,7 @@ func (w *worker) readEngine(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	w.readAddress(&found.Sandbox)
 	lastWords := map[string]string{}
 	for i, c := range found.Containers {
 		if c.State != engine.Exited {

@@ -19,7 +19,7 @@ import (
 // start takes a container from its image to the end of its postStart hook.
 func (j job) start(ctx, waits context.Context) error {
 	c := recipe.Container(j.pod, j.Target)
-	image, err := j.images.Get(waits, c, j.pullSecrets(), j.tell)
+	image, err := j.Images.Get(waits, c, j.pullSecrets(), j.tell)
 	if err == nil {
 		err = j.Services.Reach(waits, 1)
 	}

@@ -18,6 +18,7 @@ import (
 	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/plan"
 	"wherry.dev/wherry/services/node-agent/recipe"
+	"wherry.dev/wherry/services/node-agent/warden"
 )
 
 const (
@@ -44,6 +45,7 @@ type worker struct {
 
 	seen    plan.Observed
 	sources recipe.Sources
+	verdict warden.Verdict
 	// gone means that the pod is not in the view, and seen.Pod is the last that was known of it.
 	gone bool
 	// generation is that of the spec that was last reviewed.
@@ -129,6 +131,7 @@ func (w *worker) step(ctx context.Context) (again time.Duration, done bool) {
 		}
 	}
 	now := time.Now()
+	w.judge(now)
 	w.judgeResize(now)
 	w.mount(ctx, now)
 	w.followProbes(ctx)
@@ -164,7 +167,7 @@ func (w *worker) step(ctx context.Context) (again time.Duration, done bool) {
 			w.log.Warn("cannot remove the pod's files; the next sweep tries again", "error", err)
 		}
 	}
-	w.publisher.offer(offer{status: next.Status, revision: revision, cleared: next.Cleared})
+	w.publisher.offer(offer{status: w.verdict.Over(next.Status), revision: revision, cleared: next.Cleared})
 	if wait := w.remount.Sub(now); wait > 0 && (next.Again == 0 || wait < next.Again) {
 		return wait, false
 	}
