@@ -38,5 +38,6 @@ func newCommand() *cobra.Command {
 		userCommand(api),
 		versionCommand(api),
 	)
+	command.AddCommand(traceCommand(api), historyCommand(api), getCommand(api), undoCommand(api))
 	return command
 }

@@ -34,6 +34,9 @@ type Problem struct {
 
 // Monitor is safe for concurrent use.
 type Monitor struct {
+	// Heard, if set, is told of each report before anybody who waits for it.
+	Heard func(identity string, revision int64)
+
 	replica *replica.Replica
 
 	mu       sync.Mutex
@@ -53,6 +56,9 @@ func New(source *replica.Replica) *Monitor {
 
 // Report records that everything in a service's view, up to a revision, has taken effect.
 func (m *Monitor) Report(identity string, revision int64) {
+	if m.Heard != nil {
+		m.Heard(identity, revision)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.reports[identity] = report{revision, time.Now()}

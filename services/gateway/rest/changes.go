@@ -97,14 +97,9 @@ func (a *API) changes(w http.ResponseWriter, r *http.Request) error {
 func (a *API) show(stored store.Change) (shown change, err error) {
 	shown = change{
 		Revision: stored.Revision, Transaction: stored.Transaction, Time: stored.Time.UTC(), Actor: stored.Actor,
-		Verb: "update", Cause: stored.Cause, Origin: stored.Origin,
+		Verb: stored.Verb(), Cause: stored.Cause, Origin: stored.Origin,
 	}
 	shown.Resource, shown.Namespace, shown.Name = replica.SplitKey(stored.Key)
-	if stored.Deleted {
-		shown.Verb = "delete"
-	} else if stored.PrevRevision == 0 {
-		shown.Verb = "create"
-	}
 	if kind := a.Kinds.ByResource(shown.Resource); kind != nil && kind != kinds.Secret {
 		shown.Object, err = codec.FromBody(kind, stored.Body, stored.Revision)
 	}

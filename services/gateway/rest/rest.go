@@ -13,6 +13,7 @@ import (
 	"wherry.dev/wherry/services/gateway/limits"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/readiness"
+	"wherry.dev/wherry/services/gateway/tracing"
 )
 
 // API answers HTTP requests.
@@ -22,6 +23,7 @@ type API struct {
 	Gate          *limits.Gate
 	Audit         *audit.Log
 	Readiness     *readiness.Monitor
+	Tracer        *tracing.Tracer
 	// Components are the checks behind ComponentStatus.
 	Components []Check
 	Census     *census.Census
@@ -53,6 +55,7 @@ func (a *API) Handler() http.Handler {
 	}))
 	router.Get("/audit", a.authorized(a.auditEvents))
 	router.Get("/changes", a.authorized(a.changes))
+	a.routePast(router)
 	router.Get("/store/keys", a.authorized(a.storeKeys))
 	router.Get("/store/object", a.authorized(a.storeObject))
 	router.Get("/store/stats", a.authorized(a.storeStats))

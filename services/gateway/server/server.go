@@ -34,6 +34,7 @@ import (
 	"wherry.dev/wherry/services/gateway/rpc"
 	"wherry.dev/wherry/services/gateway/store"
 	"wherry.dev/wherry/services/gateway/system"
+	"wherry.dev/wherry/services/gateway/tracing"
 	"wherry.dev/wherry/services/gateway/views"
 )
 
@@ -47,6 +48,7 @@ type gateway struct {
 	pipeline  *pipeline.Pipeline
 	bus       *bus.Bus
 	readiness *readiness.Monitor
+	tracer    *tracing.Tracer
 	tokens    *auth.Tokens
 	audit     *audit.Log
 	census    *census.Census
@@ -84,6 +86,7 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 	g.definitions = &custom.Definitions{Pipeline: g.pipeline, Webhooks: g.webhooks}
 	g.pipeline.Definitions = g.definitions
 	g.readiness = readiness.New(objects)
+	g.tracer = tracing.New(g.pipeline, g.readiness)
 	g.keeper = &system.Keeper{Pipeline: g.pipeline, Port: portOf(apiListener)}
 	if g.bus, err = bus.Connect(bus.Config{URL: config.NATSURL, Password: g.secrets.natsPassword, IssuerSeed: g.secrets.natsSeed}, g.hear); err != nil {
 		return err
@@ -133,6 +136,7 @@ func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listen
 	group.Go(func() error { g.definitions.Run(ctx); return nil })
 	group.Go(func() error { g.runOutward(ctx); return nil })
 	group.Go(func() error { return g.census.Run(ctx) })
+	group.Go(func() error { g.tracer.Run(ctx); return nil })
 	group.Go(func() error { g.trim(ctx); return nil })
 	group.Go(func() error { g.keepCredentials(ctx); return nil })
 	group.Go(func() error { return g.announceUsable(ctx, started) })
@@ -155,6 +159,7 @@ func (g *gateway) apiServer(draining context.Context) *http.Server {
 		Authenticator: &auth.Authenticator{Tokens: g.tokens, Authorizer: g.pipeline.Authorizer, AdministratorToken: g.reader("token")},
 		Readiness:     g.readiness, Draining: draining, Census: g.census,
 	}
+	api.Tracer = g.tracer
 	g.lend(api)
 	return &http.Server{
 		Handler: api.Handler(), TLSConfig: g.secrets.own.ServerTLS(),

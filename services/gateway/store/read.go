@@ -29,6 +29,20 @@ type Change struct {
 	PrevBody     []byte
 }
 
+// Verb returns create, update or delete.
+func (c Change) Verb() string {
+	switch {
+	case c.Deleted:
+		return "delete"
+	case c.PrevRevision == 0:
+		return "create"
+	}
+	return "update"
+}
+
+// Original reports whether a change is its own origin, as a user's is.
+func (c Change) Original() bool { return c.Origin == c.Transaction }
+
 // Load returns every record whose key starts with prefix, in key order, and the revision at which
 // they were read.
 func (s *Store) Load(ctx context.Context, prefix string) (records []Record, revision int64, err error) {
@@ -65,7 +79,7 @@ func (s *Store) Changes(ctx context.Context, prefix string, after, span int64) (
 	err = s.snapshot(ctx, func(ctx context.Context, tx pgx.Tx, head Head) error {
 		page.Head, page.Through = head, max(after, min(after+span, head.Revision))
 		rows, _ := tx.Query(ctx, `
-			SELECT key, revision, origin, body, txn, time, actor, cause, deleted, prev_revision, prev_body FROM changes
+			SELECT `+changeColumns+` FROM changes
 			WHERE revision > $1 AND revision < $2::bigint + $3::bigint AND txn <= $2 AND key >= $4 AND key < $5
 			ORDER BY revision`, after, page.Through, MaxWrites, prefix, PrefixEnd(prefix))
 		page.Changes, err = pgx.CollectRows(rows, s.scanChange)

@@ -42,6 +42,9 @@ func (s *Store) Trim(ctx context.Context, keep Retention, now time.Time) error {
 		}
 		return trimSegments(ctx, tx, keep, now)
 	})
+	if err == nil {
+		_, err = s.pool.Exec(ctx, `DELETE FROM arrivals WHERE revision <= (SELECT floor FROM head)`)
+	}
 	if err != nil {
 		return fmt.Errorf("trimming the change log: %w", err)
 	}

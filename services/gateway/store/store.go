@@ -21,8 +21,8 @@ const (
 	connectTimeout = 2 * time.Second
 	// queryTimeout ends the wait for a database that has stopped answering.
 	queryTimeout = 20 * time.Second
-	// connections covers the committer, the revision check, and a few reads of the log.
-	connections = 6
+	// connections covers the committer, the revision check, a few reads of the log, and searches.
+	connections = 6 + searchers
 )
 
 // ErrUnavailable means that Postgres could not be asked. Nothing was stored.
@@ -43,6 +43,8 @@ type Store struct {
 	keys            *keyring
 	pending, urgent chan *pending
 	stopped         chan struct{}
+	// searching has a place for each search that may run.
+	searching chan struct{}
 
 	mu sync.Mutex
 	// seen is the newest position that this store has passed on to anyone.
@@ -67,6 +69,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		return nil, fmt.Errorf("preparing connections to Postgres: %w", err)
 	}
 	s := &Store{pool: pool, keys: &keyring{database: settings.ConnConfig, wrappingKeys: config.WrappingKeys}, pending: make(chan *pending), urgent: make(chan *pending), stopped: make(chan struct{})}
+	s.searching = make(chan struct{}, searchers)
 	if err := s.prepare(ctx); err != nil {
 		pool.Close()
 		return nil, err

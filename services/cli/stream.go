@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// read returns the body of a GET in a form of the caller's choice, to be read as it comes.
+func (g *gateway) read(ctx context.Context, path string, query url.Values, accept string) (io.ReadCloser, error) {
+	if err := g.connect(); err != nil {
+		return nil, err
+	}
+	target := g.server.JoinPath(path)
+	target.RawQuery = query.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", accept)
+	response, err := g.client.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("reaching the cluster, which `make up` starts: %w", err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	answer, _ := io.ReadAll(response.Body) // The code says enough without it.
+	if err := refusalIn(answer); err != nil {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%s answered %s; is it a Wherry cluster? %.200s", target, response.Status, strings.TrimSpace(string(answer)))
+}
+
+// refusalIn returns the error that an answer is, if it is a Status.
+func refusalIn(answer []byte) error {
+	var status metav1.Status
+	if json.Unmarshal(answer, &status) != nil || status.Kind != "Status" {
+		return nil
+	}
+	return &apierrors.StatusError{ErrStatus: status}
+}
