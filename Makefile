@@ -16,7 +16,7 @@ down: compose ## Stop the cluster and keep its data
 clean: compose ## Remove the cluster's containers, data and credentials
 	@scripts/clean
 
-demo: up ## Start the cluster, apply examples/hello.yaml and fetch it from localhost
+demo: up ## Start the cluster, apply examples/hello.yaml, fetch it and print its trace
 	@scripts/demo
 
 rotate-token: compose ## Replace the administrator's token; the old one stops working at once

@@ -54,7 +54,7 @@ func TestANewcomerStartsASecondClusterFromAFreshClone(t *testing.T) {
 	})
 	api := fmt.Sprintf("https://127.0.0.1:%d", apiPort)
 
-	first.Expect(second.run("make demo"), "deployment.apps/hello created", "service/hello created", "Hello from hello-")
+	first.Expect(second.run("make demo"), "deployment.apps/hello created", "service/hello created", "Hello from hello-", "rules live on node-1", "rules live on node-2")
 
 	second.run("docker compose up -d --wait")
 	first.Expect(second.run("curl -K .wherry/curlrc --data-binary @examples/hello.yaml '"+api+"/apply?wait=60s'"), "deployment.apps/hello unchanged")

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 )
 
 func getCommand(api *gateway) *cobra.Command {
@@ -37,27 +36,23 @@ func getCommand(api *gateway) *cobra.Command {
 		query.Set("labelSelector", *selector)
 		query.Set("allNamespaces", strconv.FormatBool(*everywhere))
 		query.Set("wide", strconv.FormatBool(format.chosen == "wide"))
-		out := command.OutOrStdout()
-		if format.chosen == "" || format.chosen == "wide" {
-			table, err := api.read(command.Context(), s.under("/past"), query, "text/plain")
+		if format.chosen == "json" {
+			answer, err := api.call(command.Context(), http.MethodGet, s.under("/past"), query, nil)
 			if err != nil {
 				return err
 			}
-			defer table.Close()
-			_, err = io.Copy(out, table)
-			return err
+			return printJSON(command.OutOrStdout(), answer)
 		}
-		answer, err := api.call(command.Context(), http.MethodGet, s.under("/past"), query, nil)
+		accept := "text/plain"
+		if format.chosen == "yaml" {
+			accept = "application/yaml"
+		}
+		text, err := api.read(command.Context(), s.under("/past"), query, accept)
 		if err != nil {
 			return err
 		}
-		if format.chosen == "json" {
-			return printJSON(out, answer)
-		}
-		text, err := yaml.JSONToYAML(answer)
-		if err == nil {
-			_, err = out.Write(text)
-		}
+		defer text.Close()
+		_, err = io.Copy(command.OutOrStdout(), text)
 		return err
 	}
 	return command

@@ -11,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 )
 
 // read returns the body of a GET in a form of the caller's choice, to be read as it comes.
@@ -40,10 +41,10 @@ func (g *gateway) read(ctx context.Context, path string, query url.Values, accep
 	return nil, fmt.Errorf("%s answered %s; is it a Wherry cluster? %.200s", target, response.Status, strings.TrimSpace(string(answer)))
 }
 
-// refusalIn returns the error that an answer is, if it is a Status.
+// refusalIn returns the error that an answer is, if it is a Status in JSON or YAML.
 func refusalIn(answer []byte) error {
 	var status metav1.Status
-	if json.Unmarshal(answer, &status) != nil || status.Kind != "Status" {
+	if json.Unmarshal(answer, &status) != nil && yaml.Unmarshal(answer, &status) != nil || status.Kind != "Status" {
 		return nil
 	}
 	return &apierrors.StatusError{ErrStatus: status}

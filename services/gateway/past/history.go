@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
-	"sigs.k8s.io/yaml"
 
 	"wherry.dev/wherry/services/gateway/delta"
 	"wherry.dev/wherry/services/gateway/kinds"
@@ -92,7 +91,7 @@ func (v Versions) diff(kind *kinds.Kind, status bool) (string, error) {
 		if object == nil {
 			continue
 		}
-		text, err := yaml.Marshal(sides[i])
+		text, err := YAML(sides[i])
 		if err != nil {
 			return "", err
 		}

@@ -3,11 +3,14 @@
 package past
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -56,6 +59,16 @@ func Whole(object kinds.Object) delta.Document {
 	// Whatever has been decoded from the store can be converted.
 	document, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
 	return document
+}
+
+// YAML writes a document as kubectl does. Its library goes by way of JSON, and fails on some control characters.
+func YAML(document delta.Document) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	err := errors.Join(encoder.Encode(document), encoder.Close())
+	return text.Bytes(), err
 }
 
 // bookkeeping are the annotations that only repeat or count what the rest of an object says.

@@ -58,7 +58,7 @@ func (a *API) historyQuery(r *http.Request) (s subject, query past.Query, err er
 	query = past.Query{Kind: s.kind, Namespace: s.namespace, Name: s.name, Limit: int(limit)}
 	switch {
 	case err != nil:
-	case s.name == "":
+	case s.kind == nil || s.name == "":
 		err = apierrors.NewBadRequest("ask for /history/KIND/NAME")
 	case limit == 0 || limit > maxHistory:
 		err = apierrors.NewBadRequest(fmt.Sprintf("limit must be from 1 to %d", maxHistory))

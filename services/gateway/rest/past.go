@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/yaml"
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/codec"
@@ -59,7 +58,7 @@ func (a *API) past(w http.ResponseWriter, r *http.Request, user auth.User) error
 	case string(codec.JSON):
 		return sendJSON(w, r, http.StatusOK, found.document())
 	case string(codec.YAML):
-		text, err := yaml.Marshal(found.document())
+		text, err := past.YAML(found.document())
 		if err != nil {
 			return err
 		}
@@ -111,7 +110,7 @@ func (r recollection) document() delta.Document {
 	if r.name != "" {
 		return items[0]
 	}
-	return delta.Document{"apiVersion": "v1", "kind": "List", "metadata": metav1.ListMeta{ResourceVersion: formatRevision(r.Revision)}, "items": items}
+	return delta.Document{"apiVersion": "v1", "kind": "List", "metadata": delta.Document{"resourceVersion": formatRevision(r.Revision)}, "items": items}
 }
 
 // table returns what kubectl would have printed at the time.

@@ -30,15 +30,11 @@ const maxFollow = time.Hour
 
 // routePast adds the routes that read the log. Each authorizes object by object.
 func (a *API) routePast(router chi.Router) {
-	for _, path := range []string{"/trace", "/trace/{kind}", "/trace/{kind}/{name}"} {
-		router.Get(path, a.authenticated(a.trace))
-	}
-	for _, path := range []string{"/history", "/history/{kind}", "/history/{kind}/{name}"} {
-		router.Get(path, a.authenticated(a.history))
-	}
-	for _, path := range []string{"/past", "/past/{kind}", "/past/{kind}/{name}"} {
-		router.Get(path, a.authenticated(a.past))
-	}
+	router.Get("/trace", a.authenticated(a.trace))
+	router.Get("/trace/{kind}/{name}", a.authenticated(a.trace))
+	router.Get("/history/{kind}/{name}", a.authenticated(a.history))
+	router.Get("/past/{kind}", a.authenticated(a.past))
+	router.Get("/past/{kind}/{name}", a.authenticated(a.past))
 	router.Post("/undo/{revision}", a.authenticated(a.undo))
 }
 
@@ -106,7 +102,7 @@ func (a *API) traceQuery(r *http.Request, user auth.User, parameters url.Values)
 	case err != nil:
 	case query.Revision == 0 && parameters.Has("revision"):
 		err = apierrors.NewBadRequest("there is no revision 0")
-	case s.name == "" && (s.kind != nil || query.Revision == 0):
+	case (s.kind == nil) != (s.name == ""), s.kind == nil && query.Revision == 0:
 		err = apierrors.NewBadRequest("ask for /trace/KIND/NAME, or for /trace?revision=N")
 	case s.kind != nil:
 		err = a.Authorizer.Authorize(r.Context(), user, s.action("get"))

@@ -35,7 +35,10 @@ func allPaths(t *testing.T, g *testbed.Gateway) map[string]bool {
 	paths := map[string]bool{"/": true, "/api": true, "/apis": true, "/openapi/v2": true, "/openapi/v3": true, "/no/such/path": true, "/apis/no.such/v1/things": true}
 	routes, _ := (&rest.API{Pipeline: &pipeline.Pipeline{}}).Handler().(chi.Routes)
 	must(t, chi.Walk(routes, func(_, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		paths[route] = true
+		if route == "/trace" {
+			route += "?revision={revision}"
+		}
+		paths[strings.NewReplacer("{kind}", "namespaces", "{name}", "default", "{revision}", "2").Replace(route)] = true
 		return nil
 	}))
 	_, lists, err := g.Clients().Discovery().ServerGroupsAndResources()

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,7 +72,14 @@ func (t *Tracer) begin(ctx context.Context, user auth.User, query Query) (*gathe
 	if err != nil {
 		return nil, err
 	}
+	g := &gathering{Tracer: t, query: query, origin: change.Origin, sight: newSight(t.pipeline.Authorizer, user), suspects: suspects{}}
 	if change.Origin == 0 {
+		if err := g.add(ctx, change, 0); err != nil {
+			return nil, err
+		}
+		if len(g.entries) > 0 && g.entries[0].hidden {
+			return nil, g.forbidden()
+		}
 		return nil, past.Missing("revision %d is the cluster's own doing, and no user's change led to it", change.Revision)
 	}
 	if !change.Original() {
@@ -79,7 +87,7 @@ func (t *Tracer) begin(ctx context.Context, user auth.User, query Query) (*gathe
 			return nil, past.Expired(ctx, t.pipeline.Store, fmt.Sprintf("revision %d, which led to revision %d,", change.Origin, change.Revision))
 		}
 	}
-	return &gathering{Tracer: t, query: query, origin: change.Origin, sight: newSight(t.pipeline.Authorizer, user), suspects: suspects{}}, nil
+	return g, nil
 }
 
 // start returns a change of the trace that a query means. An object that no user has changed, such as
@@ -129,12 +137,16 @@ func (g *gathering) empty() error {
 	if g.query.Kind != nil {
 		return past.Missing("revision %d did nothing to %s", g.origin, past.Name(g.query.Kind, g.query.Name))
 	}
-	if len(g.entries) == 0 {
-		return past.Missing("revision %d changed only Events, or objects of a kind that is gone", g.query.Revision)
+	if slices.ContainsFunc(g.entries, func(e *entry) bool { return e.hidden }) {
+		return g.forbidden()
 	}
+	return past.Missing("revision %d changed only Events, or objects of a kind that is gone", g.query.Revision)
+}
+
+func (g *gathering) forbidden() error {
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
-		Message: fmt.Sprintf("User %q may read none of the objects that revision %d concerns", g.sight.user.Name, g.query.Revision),
+		Message: fmt.Sprintf("User %q cannot read any of the objects that revision %d concerns", g.sight.user.Name, g.query.Revision),
 	}}
 }
 

@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -59,10 +58,7 @@ func (u *undoing) reverse(change store.Change) (err error) {
 	if s.Before != nil && s.After != nil && len(delta.Between(past.Intent(s.Before), past.Intent(s.After))) == 0 {
 		return nil
 	}
-	// Nothing is said of an object, nor brought back, for somebody who may not read it.
-	if err := u.pipeline.Authorizer.Authorize(u.ctx, u.User, s.Action("get")); apierrors.IsForbidden(err) {
-		return u.refusal(http.StatusForbidden, metav1.StatusReasonForbidden, fmt.Sprintf("it changed an object that User %q may not read", u.User.Name))
-	} else if err != nil {
+	if err := u.mayRead(u.ctx, u.pipeline, s.Target); err != nil {
 		return err
 	}
 	if s.current, err = u.tx.Get(s.Target); err != nil {

@@ -50,7 +50,7 @@ type undoing struct {
 
 // Undo deletes what the transaction created, restores what it deleted, and reverts the fields that it changed.
 func Undo(ctx context.Context, p *pipeline.Pipeline, request Request) (Report, error) {
-	changes, err := transactionOf(ctx, p.Store, request.Revision)
+	changes, err := transactionOf(ctx, p, request)
 	if err != nil {
 		return Report{}, err
 	}
@@ -74,8 +74,13 @@ func Undo(ctx context.Context, p *pipeline.Pipeline, request Request) (Report, e
 }
 
 // transactionOf returns the changes of a user's transaction, in the order in which to undo them.
-func transactionOf(ctx context.Context, log *store.Store, revision int64) (changes []store.Change, err error) {
+func transactionOf(ctx context.Context, p *pipeline.Pipeline, request Request) (changes []store.Change, err error) {
+	log, revision := p.Store, request.Revision
 	one, err := past.Change(ctx, log, revision)
+	resource, namespace, name := replica.SplitKey(one.Key)
+	if kind := p.Kinds.ByResource(resource); kind != nil && !one.Original() {
+		err = request.mayRead(ctx, p, pipeline.Target{Kind: kind, Namespace: namespace, Name: name})
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -135,8 +140,17 @@ func (u *undoing) run() error {
 	return nil
 }
 
-func (u *undoing) refusal(code int32, reason metav1.StatusReason, why string) error {
+// mayRead keeps anything from being said of an object, or brought back, for somebody who may not read it.
+func (r Request) mayRead(ctx context.Context, p *pipeline.Pipeline, target pipeline.Target) error {
+	err := p.Authorizer.Authorize(ctx, r.User, target.Action("get"))
+	if apierrors.IsForbidden(err) {
+		return r.refusal(http.StatusForbidden, metav1.StatusReasonForbidden, fmt.Sprintf("User %q cannot read all that it changed", r.User.Name))
+	}
+	return err
+}
+
+func (r Request) refusal(code int32, reason metav1.StatusReason, why string) error {
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: code, Reason: reason, Message: fmt.Sprintf("revision %d cannot be undone: %s", u.Revision, why),
+		Status: metav1.StatusFailure, Code: code, Reason: reason, Message: fmt.Sprintf("revision %d cannot be undone: %s", r.Revision, why),
 	}}
 }

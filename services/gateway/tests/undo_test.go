@@ -1,0 +1,89 @@
+package tests
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"wherry.dev/wherry/services/gateway/testbed"
+	"wherry.dev/wherry/services/internal/history"
+)
+
+func undo(g *testbed.Gateway, revision int64, headers ...string) testbed.Answer {
+	return g.Post(fmt.Sprint("/undo/", revision), "", headers...)
+}
+
+func TestUndoTakesBackAWholeApplyAndNothingElse(t *testing.T) {
+	g, _ := start(t)
+	set := func(documents ...string) int64 {
+		return testbed.Decode[report](g.Post("/apply?set=app&prune", fileOf(documents...), asJSON).Want(200)).Revision
+	}
+	first := set(web, configMapYAML("old", "data: {a: b}"))
+	second := set(strings.Replace(web, "web:1", "web:2", 1), configMapYAML("new", ""))
+	g.Do("PATCH", deployments+"/web?fieldManager=scaler", `{"spec": {"replicas": 7}}`, mergePatch).Want(200)
+
+	head := headOf(g)
+	g.Post(fmt.Sprint("/undo/", second, "?dryRun"), "").Want(200, "configmap/new deleted", "dry run")
+	if headOf(g) != head {
+		t.Fatal("a dry run has stored something")
+	}
+	undone := testbed.Decode[history.Undoing](undo(g, second, asJSON).Want(200, `"spec.template.spec.containers[web].image"`))
+	g.Get(deployments+"/web").Want(200, `"image":"web:1"`, `"replicas":7`)
+	g.Get(configMaps+"/old").Want(200, `"a":"b"`)
+	g.Get(configMaps + "/new").Want(404)
+	g.Get(fmt.Sprint("/trace?revision=", undone.Revision)).Want(200, "3 objects in one transaction")
+
+	undo(g, second).Want(409, "admin changed spec.template.spec.containers[web].image of deployment/web", "admin made configmap/old again")
+	undo(g, first).Want(409, "admin changed spec.replicas of deployment/web")
+	// An undoing is a change like any other, and it has left the fields with their managers.
+	undo(g, undone.Revision).Want(200, "configmap/new restored", "configmap/old deleted")
+	g.Post("/apply", strings.NewReplacer("web:1", "web:3", "replicas: 2", "replicas: 7").Replace(web)).Want(200)
+}
+
+func TestUndoNamesWhoIsInTheWayAndChangesNothing(t *testing.T) {
+	g, _ := start(t)
+	applied(g, configMapYAML("a", "data: {v: one}"), configMapYAML("b", "data: {v: one}"))
+	revision := applied(g, configMapYAML("a", "data: {v: two}"), configMapYAML("b", "data: {v: two}"))
+	alice := grantTo(g, "alice", "patch", `apiGroups: [""], resources: [configmaps], verbs: [get, patch]`)
+	undo(g, revision, alice).Want(403, `cannot update resource "configmaps"`)
+	g.Do("PATCH", configMaps+"/b", `{"data": {"v": "three"}}`, mergePatch, alice).Want(200)
+	g.Do("PATCH", configMaps+"/b", `{"data": {"other": "field"}}`, mergePatch).Want(200)
+	undo(g, revision).Want(409, "alice changed data.v of configmap/b at revision")
+	g.Get(configMaps+"/a").Want(200, `"data":{"v":"two"}`)
+	blind := grantTo(g, "bob", "update", `apiGroups: [""], resources: [configmaps], verbs: [update]`)
+	undo(g, revision, blind).Want(403, "cannot read")
+}
+
+func TestUndoPassesAdmission(t *testing.T) {
+	g, _ := start(t)
+	pod := "{apiVersion: v1, kind: Pod, metadata: {name: root}, spec: {hostPID: true, containers: [{name: app, image: app}]}}"
+	applied(g, pod)
+	revision := testbed.Decode[report](g.Do("DELETE", "/apply", pod, asJSON).Want(200)).Revision
+	applied(g, securedNamespace("default", "enforce: baseline"))
+	undo(g, revision).Want(403, "PodSecurity")
+}
+
+func TestUndoRestoresWhatTheClusterHadFilledIn(t *testing.T) {
+	g, _ := start(t)
+	for _, document := range []string{
+		"{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: app}]}}}}",
+		"{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {type: NodePort, ports: [{port: 80}]}}",
+		fileOf(boatDefinition, boat("skiff", "oars: 4")),
+	} {
+		applied(g, document)
+		document = document[strings.LastIndex(document, "{apiVersion"):]
+		undo(g, testbed.Decode[report](g.Do("DELETE", "/apply", document, asJSON).Want(200)).Revision).Want(200, " restored")
+		g.Post("/apply", document).Want(200, " unchanged")
+	}
+	undo(g, applied(g, boat("skiff", "oars: 6, crew: [{name: ann}]"))).Want(200, "reverted: spec.crew[ann], spec.oars")
+	g.Get(boats+"/skiff").Want(200, `"spec":{"oars":4}`)
+}
+
+func TestUndoDeletesNoNamespaceOrDefinitionThatOthersHaveFilled(t *testing.T) {
+	g, _ := start(t)
+	revision := applied(g, "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}", configMapYAML("own", "  namespace: shop"), boatDefinition, boat("own", ""))
+	later := applied(g, configMapYAML("theirs", "  namespace: shop"), boat("theirs", ""))
+	undo(g, revision).Want(409, "made configmap/theirs", "lost with namespace/shop", "made boat/theirs")
+	undo(g, later).Want(200)
+	undo(g, revision).Want(200, "namespace/shop deleted", "boat.example.com/own deleted")
+}
