@@ -44,7 +44,6 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-
 require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/containerd/log v0.2.0 // indirect
