@@ -76,6 +76,8 @@ x-agent-environment: &agent-environment
   WHERRY_NODE_SIZE:
   WHERRY_EVICTION:
   WHERRY_HOST_ADDRESS: ${WHERRY_HOST_ADDRESS:-127.0.0.1}
+  WHERRY_INGRESS_HTTP_PORT:
+  WHERRY_INGRESS_HTTPS_PORT:
 
 x-proxy: &proxy
   <<: *service
@@ -86,6 +88,7 @@ x-proxy: &proxy
 x-proxy-environment: &proxy-environment
   <<: *logs
   WHERRY_EGRESS: ${WHERRY_EGRESS:-on}
+  WHERRY_DNS_UPSTREAM:
 
 x-volume: &volume
   labels: *labels

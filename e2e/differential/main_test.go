@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -41,12 +42,17 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// evenOutClasses gives both sides Wherry's StorageClass, since even a list that leaves it out pages
-// past it. It is the default on neither, because the peer has none.
+// evenOutClasses gives both sides Wherry's StorageClass and IngressClass, since even a list that
+// leaves one out pages past it. They are the default on neither, because the peer has none.
 func evenOutClasses() error {
-	const path = "/apis/storage.k8s.io/v1/storageclasses/standard"
+	return errors.Join(
+		evenOut("/apis/storage.k8s.io/v1/storageclasses/standard", `{"apiVersion":"storage.k8s.io/v1","kind":"StorageClass","metadata":{"name":"standard"},"provisioner":"docker.wherry.dev"}`),
+		evenOut("/apis/networking.k8s.io/v1/ingressclasses/wherry", `{"apiVersion":"networking.k8s.io/v1","kind":"IngressClass","metadata":{"name":"wherry"},"spec":{"controller":"wherry.dev/ingress"}}`))
+}
+
+func evenOut(path, class string) error {
 	requests := both[request]{
-		peer:   patch(path+"?fieldManager=differential", applyPatch, `{"apiVersion":"storage.k8s.io/v1","kind":"StorageClass","metadata":{"name":"standard"},"provisioner":"docker.wherry.dev"}`),
+		peer:   patch(path+"?fieldManager=differential", applyPatch, class),
 		wherry: patch(path, mergePatch, `{"metadata":{"annotations":null}}`),
 	}
 	for s, r := range requests {

@@ -66,7 +66,10 @@ func TestWithEgressOffNothingLeavesTheCluster(t *testing.T) {
 	}
 	u.Check(err)
 	defer outside.Close()
-	expectConfined(t, u, "node-1", outside.Addr().String())
+	expectConfined(t, u, "gateway", outside.Addr().String())
+	// A node's own namespace is where its hostNetwork pods are.
+	u.Expect(cluster.Try(t, command(t, "docker", "run", "--rm", "--network", "container:"+docker(t, "compose", "ps", "--quiet", "node-1"),
+		"--entrypoint", "specimen", cluster.Image, "connect", outside.Addr().String())).Stderr, "connection refused")
 
 	// The engine's resolver, which is where queries would be forwarded, knows this name.
 	u.Expect(u.TryExec("node-1", "resolve", "gateway.").Stderr, "lookup gateway")

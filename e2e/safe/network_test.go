@@ -3,6 +3,7 @@ package safe
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,7 +70,7 @@ func TestOnlyReadyPodsGetRequests(t *testing.T) {
 
 func TestOnePortNumberCarriesBothTCPAndUDP(t *testing.T) {
 	u := newUser(t)
-	u.Deploy(cluster.Deployment("dns", 1), `
+	const service = `
 apiVersion: v1
 kind: Service
 metadata: {name: dns}
@@ -77,7 +78,11 @@ spec:
   selector: {app: dns}
   ports:
     - {name: tcp, port: 53, targetPort: 5353, protocol: TCP}
-    - {name: udp, port: 53, targetPort: 5353, protocol: UDP}`)
+    - {name: udp, port: 53, targetPort: 5353, protocol: UDP}`
+	apply := u.Command("apply", "--server-side", "-f", "-")
+	apply.Stdin = strings.NewReader(service)
+	cluster.Run(t, apply)
+	u.Deploy(cluster.Deployment("dns", 1))
 
 	u.Expect(u.Kubectl("get", "service", "dns"), "53/TCP,53/UDP")
 	for _, protocol := range []string{"tcp", "udp"} {

@@ -20,6 +20,7 @@ var errUsage = errors.New(`usage:
   specimen dial tcp|udp ADDRESS    print the first line that ADDRESS answers
   specimen connect ADDRESS         succeed if ADDRESS accepts a TCP connection
   specimen resolve NAME            print NAME's addresses
+  specimen net                     list more for tests of the network
   specimen echo WORD...            print the words
   specimen env                     print the environment
   specimen cat [FILE]              print FILE or standard input
@@ -55,6 +56,8 @@ func run(args []string) error {
 	switch verb, args := args[0], args[1:]; {
 	case verb == "serve":
 		return serve(args)
+	case verb == "net":
+		return network(args)
 	case verb == "admit":
 		return admit()
 	case verb == "get" && len(args) == 2:

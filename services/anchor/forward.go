@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,16 +9,16 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"os"
-	"slices"
 	"strconv"
-	"strings"
-	"sync/atomic"
 	"time"
 )
 
-// dialTimeout leaves room for one lost SYN before the next node is tried.
-const dialTimeout = 1500 * time.Millisecond
+const (
+	// dialTimeout leaves room for one lost SYN before the next node is tried.
+	dialTimeout = 1500 * time.Millisecond
+	// roundPause separates the rounds of a connection that waits for a target to come back.
+	roundPause = 100 * time.Millisecond
+)
 
 // forward relays a port until ctx ends. It prints "listening" once it does, which is how the agent
 // knows: the engine accepts connections on a published port whether or not anybody is behind it.
@@ -48,33 +49,6 @@ func forward(ctx context.Context, protocol, port, file string) error {
 	return nil
 }
 
-// targets is where to relay to. The file is read for each new connection, so that nodes can come
-// and go without a restart, which would break the open ones.
-type targets struct {
-	file string
-	// good is the target that last worked. Trying it first makes a lost node cost one timeout.
-	good atomic.Pointer[netip.AddrPort]
-}
-
-func (t *targets) inOrder() []netip.AddrPort {
-	text, err := os.ReadFile(t.file)
-	if err != nil {
-		slog.Warn("cannot read the targets", "error", err)
-	}
-	var list []netip.AddrPort
-	for line := range strings.FieldsSeq(string(text)) {
-		if target, err := netip.ParseAddrPort(line); err == nil {
-			list = append(list, target)
-		}
-	}
-	if good := t.good.Load(); good != nil {
-		if i := slices.Index(list, *good); i > 0 {
-			list = slices.Concat(list[i:], list[:i])
-		}
-	}
-	return list
-}
-
 func relayTCP(listener *net.TCPListener, to *targets) {
 	for {
 		client, err := listener.AcceptTCP()
@@ -92,25 +66,50 @@ func relayTCP(listener *net.TCPListener, to *targets) {
 
 func connect(client *net.TCPConn, to *targets) {
 	defer client.Close()
-	for _, target := range to.inOrder() {
-		conn, err := net.DialTimeout("tcp", target.String(), dialTimeout)
-		if err != nil {
-			continue
-		}
-		to.good.Store(&target)
-		server := conn.(*net.TCPConn)
-		sent := make(chan struct{})
-		go func() {
-			pour(server, client)
-			close(sent)
-		}()
-		pour(client, server)
-		<-sent
-		_ = server.Close()
+	server := reach(client, to)
+	if server == nil {
+		// A reset is the nearest thing to a refusal that an accepted connection can get.
+		_ = client.SetLinger(0)
 		return
 	}
-	// A reset is the nearest thing to a refusal that an accepted connection can get.
-	_ = client.SetLinger(0)
+	defer server.Close()
+	sent := make(chan struct{})
+	go func() {
+		pour(server, client)
+		close(sent)
+	}()
+	pour(client, server)
+	<-sent
+}
+
+// reach returns a client's connection to the first target that takes one, or nil.
+func reach(client net.Conn, to *targets) *net.TCPConn {
+	for start := time.Now(); ; time.Sleep(roundPause) {
+		now := to.read()
+		for _, target := range now.inOrder {
+			conn, err := net.DialTimeout("tcp", netip.AddrPortFrom(target.Addr(), cmp.Or(now.announce, target.Port())).String(), dialTimeout)
+			if err != nil {
+				continue
+			}
+			if to.good.Store(&target); now.announce != 0 {
+				_, _ = io.WriteString(conn, announcement(client)) // The relay notices a broken connection.
+			}
+			return conn.(*net.TCPConn)
+		}
+		if time.Since(start) >= now.wait {
+			return nil
+		}
+	}
+}
+
+// announcement is the line with which version 1 of the PROXY protocol begins a connection.
+func announcement(client net.Conn) string {
+	from, to := client.RemoteAddr().(*net.TCPAddr), client.LocalAddr().(*net.TCPAddr)
+	family := "TCP4"
+	if from.IP.To4() == nil {
+		family = "TCP6"
+	}
+	return fmt.Sprintf("PROXY %s %s %s %d %d\r\n", family, from.IP, to.IP, from.Port, to.Port)
 }
 
 // pour copies one direction, and passes on its end while the other direction stays open.

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -79,5 +81,34 @@ func TestUDPSkipsADeadTargetAndKeepsClientsApart(t *testing.T) {
 		if n, err := client.Read(buffer); string(buffer[:n]) != name {
 			t.Errorf("%s got %q (%v)", name, buffer[:n], err)
 		}
+	}
+}
+
+func TestTCPWaitsForATargetAndAnnouncesItsClient(t *testing.T) {
+	server := keep[*net.TCPListener](t)(net.ListenTCP("tcp", &net.TCPAddr{IP: loopback}))
+	front := keep[*net.TCPListener](t)(net.ListenTCP("tcp", &net.TCPAddr{IP: loopback}))
+	// Each reading of a pipe takes one writing, so the first round is sure to find no target.
+	to := &targets{file: filepath.Join(t.TempDir(), "targets")}
+	if err := syscall.Mkfifo(to.file, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	go relayTCP(front, to)
+	client := keep[*net.TCPConn](t)(net.DialTCP("tcp", nil, front.Addr().(*net.TCPAddr)))
+	_, _ = client.Write([]byte("asked"))
+	_ = client.CloseWrite()
+	pipe, err := os.OpenFile(to.file, os.O_WRONLY, 0)
+	if err == nil {
+		_, err = pipe.WriteString("wait=1m\n")
+		second := fmt.Appendf(nil, "announce=%d\n127.0.0.1:1\n", server.Addr().(*net.TCPAddr).Port)
+		err = errors.Join(err, os.WriteFile(to.file+".next", second, 0o600), os.Rename(to.file+".next", to.file), pipe.Close())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = server.SetDeadline(time.Now().Add(time.Minute))
+	got, err := io.ReadAll(keep[net.Conn](t)(server.Accept()))
+	want := fmt.Sprintf("PROXY TCP4 127.0.0.1 127.0.0.1 %d %d\r\nasked", client.LocalAddr().(*net.TCPAddr).Port, front.Addr().(*net.TCPAddr).Port)
+	if string(got) != want {
+		t.Errorf("got %q (%v), want %q", got, err, want)
 	}
 }

@@ -85,7 +85,7 @@ func (f *flow) flush() {
 func (f *flow) run(to *targets, reply func([]byte)) {
 	defer f.mu.Unlock()
 	buffer := make([]byte, maxDatagram)
-	for _, target := range to.inOrder() {
+	for _, target := range to.read().inOrder {
 		server, err := (&net.Dialer{Control: reportUnreachable}).Dial("udp", target.String())
 		if err != nil {
 			continue

@@ -27,6 +27,7 @@ type applyResult struct {
 	Objects  []struct{ APIVersion, Kind, Namespace, Name, Action string }
 	Problems []struct{ Object, Reason, Message string }
 	Warnings []string
+	URLs     []string
 }
 
 func applyCommand(api *gateway) *cobra.Command {
@@ -128,6 +129,9 @@ func (o applyOptions) print(command *cobra.Command, result applyResult) {
 	}
 	for _, warning := range result.Warnings {
 		fmt.Fprintln(command.ErrOrStderr(), "Warning:", printable(warning))
+	}
+	for _, url := range result.URLs {
+		fmt.Fprintln(command.OutOrStdout(), "Serving at", printable(url))
 	}
 	for _, problem := range result.Problems {
 		fmt.Fprintf(command.ErrOrStderr(), "%s: %s: %s\n", problem.Object, problem.Reason, printable(problem.Message))

@@ -17,6 +17,7 @@ import (
 	"wherry.dev/wherry/services/controller/endpoints"
 	"wherry.dev/wherry/services/controller/events"
 	"wherry.dev/wherry/services/controller/garbage"
+	"wherry.dev/wherry/services/controller/ingress"
 	"wherry.dev/wherry/services/controller/job"
 	"wherry.dev/wherry/services/controller/loadbalancer"
 	"wherry.dev/wherry/services/controller/namespace"
@@ -66,6 +67,7 @@ func controllers(rootCA string) []reconcile.Controller {
 		roles.Aggregation,
 		endpoints.Controller,
 		loadbalancer.Controller,
+		ingress.Controller,
 		garbage.Collector,
 		volume.Binding,
 		volume.Reclaiming,

@@ -30,7 +30,8 @@ func main() { service.Main("node-agent", run) }
 type settings struct {
 	docker.Config
 	// hostAddress is valid if this agent is the one that opens ports on the host.
-	hostAddress netip.Addr
+	hostAddress  netip.Addr
+	ingressPorts forward.IngressPorts
 	// engine names the Docker engine. A node that is not told shares its volumes with no other.
 	engine string
 }
@@ -53,6 +54,10 @@ func readSettings() (settings, error) {
 		text := service.Setting("WHERRY_HOST_ADDRESS", "127.0.0.1")
 		if s.hostAddress, _ = netip.ParseAddr(text); !s.hostAddress.IsValid() {
 			return s, fmt.Errorf("WHERRY_HOST_ADDRESS must be an IP address of the host, not %q", text)
+		}
+		var err error
+		if s.ingressPorts, err = forward.ReadIngressPorts(); err != nil {
+			return s, err
 		}
 	default:
 		return s, fmt.Errorf("WHERRY_HOST_PORTS must be on or off, not %q", ports)
@@ -107,7 +112,7 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 		Driver: driver, Gateway: gateway, View: &view.Cache, Stored: await(),
 	}
 	ports := &forward.Keeper{
-		Node: s.Node, Host: s.hostAddress, Holder: host.holder, Targets: host.disk.Join("forwarders"),
+		Node: s.Node, Host: s.hostAddress, Ingress: s.ingressPorts, Holder: host.holder, Targets: host.disk.Join("forwarders"),
 		Driver: driver, Gateway: gateway, Services: services,
 	}
 	holder := &holderGuard{driver: driver, holder: host.holder}
@@ -126,7 +131,7 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 	always(errands.Runner{Node: s.Node, Driver: driver, Gateway: gateway, View: &view.Cache}.Run)
 	always(reporter{gateway, view, manager, awaited}.run)
 	always(func(ctx context.Context) { gateway.Follow(ctx, feed.NodeViewPrefix+s.Node, view) })
-	always(func(ctx context.Context) { gateway.Follow(ctx, feed.ProxyView, portsOnly{services}) })
+	always(func(ctx context.Context) { gateway.Follow(ctx, feed.PortsView, services) })
 	always(func(ctx context.Context) {
 		driver.Watch(ctx, docker.Watcher{
 			Pod: manager.Changed, Forwarders: ports.Doubt, Holder: holder.doubted.Raise,

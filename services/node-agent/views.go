@@ -3,15 +3,11 @@ package main
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
-	"wherry.dev/wherry/services/internal/hostports"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/pods"
 )
@@ -35,26 +31,6 @@ func (v *nodeView) Replace(subscription *wherryv1.Subscription, objects []*wherr
 func (v *nodeView) revision() (revision int64) {
 	v.Read(func(s *cache.State) { revision = s.Revision })
 	return revision
-}
-
-// portsOnly keeps the bulk of the proxies' view out of a cache: it lets in Services, Nodes, and the
-// pods that have a hostPort.
-type portsOnly struct{ cache *cache.Cache }
-
-func (p portsOnly) Replace(subscription *wherryv1.Subscription, objects []*wherryv1.Change) error {
-	return p.cache.Replace(subscription, slices.DeleteFunc(objects, isBulk))
-}
-
-func (p portsOnly) Apply(revision int64, changes []*wherryv1.Change) error {
-	return p.cache.Apply(revision, slices.DeleteFunc(changes, isBulk))
-}
-
-func isBulk(c *wherryv1.Change) bool {
-	if c.GetResource() == cache.Pods.Resource {
-		var pod corev1.Pod
-		return len(c.GetObject()) > 0 && pod.Unmarshal(c.GetObject()) == nil && len(hostports.Wanted(&pod)) == 0
-	}
-	return c.GetResource() != cache.Services.Resource && c.GetResource() != cache.Nodes.Resource
 }
 
 // reporter tells the gateway that what is stored about the node can be believed. Until then, a pod

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"log/slog"
-	"reflect"
-	"sync/atomic"
 	"time"
 
 	"wherry.dev/wherry/services/internal/cache"
@@ -16,30 +14,31 @@ const checkPeriod = 500 * time.Millisecond
 
 // dataplane is the node's kernel.
 type dataplane interface {
-	Apply(rules.Ruleset) error
+	Apply(rules.Change) error
 	Check() error
 }
 
 // follower keeps the kernel in step with the cache. Changes that arrive while it is writing go
 // together in the next transaction.
 type follower struct {
-	cache  cache.Cache
-	node   rules.Node
-	kernel dataplane
+	cache cache.Cache
+	// The cache's lock guards compiler, because only run reads it.
+	compiler rules.Compiler
+	kernel   dataplane
 	// reached hears of each revision that has taken effect.
 	reached func(revision int64)
-
-	// stale is set when an object has changed since the kernel last took a ruleset.
-	stale   atomic.Bool
-	applied rules.Ruleset
+	// listeners hear of the cache's changes, as its OnChange does.
+	listeners []func([]cache.Change)
+	// failed says that the kernel has refused the last change.
+	failed bool
 }
 
 func newFollower(node rules.Node, kernel dataplane, reached func(int64)) *follower {
-	f := &follower{node: node, kernel: kernel, reached: reached}
-	f.stale.Store(true)
+	f := &follower{compiler: rules.Compiler{Node: node}, kernel: kernel, reached: reached}
+	f.listeners = append(f.listeners, f.compiler.Notice)
 	f.cache.OnChange = func(_ *cache.State, changes []cache.Change) {
-		if len(changes) > 0 {
-			f.stale.Store(true)
+		for _, notice := range f.listeners {
+			notice(changes)
 		}
 	}
 	return f
@@ -62,7 +61,7 @@ func (f *follower) run(ctx context.Context) error {
 			if err := f.kernel.Check(); err != nil {
 				return err
 			}
-			due = f.stale.Load()
+			due = f.failed
 		case <-ctx.Done():
 			return nil
 		}
@@ -71,24 +70,45 @@ func (f *follower) run(ctx context.Context) error {
 
 func (f *follower) catchUp() {
 	var revision int64
-	var ruleset *rules.Ruleset
+	var change rules.Change
+	var changed bool
 	f.cache.Read(func(state *cache.State) {
+		if f.failed {
+			f.compiler.Forget()
+		}
 		// Until the first snapshot, the rules of the last run are better than none.
-		if revision = state.Revision; revision > 0 && f.stale.Swap(false) {
-			ruleset = new(rules.Compile(state, f.node))
+		if revision = state.Revision; revision > 0 {
+			change, changed = f.compiler.Next(state)
 		}
 	})
-	if ruleset != nil && !reflect.DeepEqual(*ruleset, f.applied) {
-		if err := f.kernel.Apply(*ruleset); err != nil {
+	if changed {
+		err := f.kernel.Apply(change)
+		if f.failed = err != nil; f.failed {
 			slog.Error("could not change the node's rules; trying again", "revision", revision, "error", err)
-			f.applied = rules.Ruleset{} // No compiled ruleset equals this.
-			f.stale.Store(true)
 			return
 		}
-		f.applied = *ruleset
-		slog.Info("changed the node's rules", "revision", revision, "frontends", len(ruleset.Backends), "peers", len(ruleset.Peers))
+		tell(change, revision)
 	}
 	if revision > 0 {
 		f.reached(revision)
+	}
+}
+
+// tell logs a change that has taken effect.
+func tell(change rules.Change, revision int64) {
+	if change.Before == nil {
+		slog.Info("wrote the node's rules", "revision", revision, "frontends", len(change.After.Backends), "peers", len(change.After.Peers))
+		return
+	}
+	for frontend, backends := range change.After.Backends {
+		slog.Info("a frontend has new endpoints", "frontend", frontend.String(), "endpoints", len(backends), "revision", revision)
+	}
+	for frontend := range change.Before.Backends {
+		if change.After.Backends[frontend] == nil {
+			slog.Info("a frontend has no endpoint any more", "frontend", frontend.String(), "revision", revision)
+		}
+	}
+	if change.Policies() {
+		slog.Info("changed what NetworkPolicies allow", "revision", revision)
 	}
 }

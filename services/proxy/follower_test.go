@@ -20,7 +20,7 @@ type transcript struct {
 
 func (k *transcript) Check() error { return nil }
 
-func (k *transcript) Apply(rules.Ruleset) error {
+func (k *transcript) Apply(rules.Change) error {
 	k.lines = append(k.lines, "apply")
 	return k.failure
 }

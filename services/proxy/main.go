@@ -1,5 +1,5 @@
 // Command proxy runs a node's network: Services, the routes between nodes, the pods' confinement,
-// NetworkPolicies and cluster DNS. docs/network.md describes what it does.
+// NetworkPolicies, cluster DNS and Ingresses. docs/network.md describes what it does.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"time"
 
 	"github.com/vishvananda/netns"
 	"golang.org/x/sync/errgroup"
@@ -17,12 +18,17 @@ import (
 	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/proxy/clusterdns"
+	"wherry.dev/wherry/services/proxy/health"
+	"wherry.dev/wherry/services/proxy/ingress"
 	"wherry.dev/wherry/services/proxy/kernel"
 	"wherry.dev/wherry/services/proxy/rules"
 )
 
 // dockerResolver is where the engine answers DNS queries in every container's namespace.
 const dockerResolver = "127.0.0.11:53"
+
+// dnsPatience outlasts the five seconds after which a resolver asks again.
+const dnsPatience = 6 * time.Second
 
 func main() { service.Main("proxy", run) }
 
@@ -33,6 +39,10 @@ func run(ctx context.Context) error {
 	}
 	if egress != "on" && egress != "off" {
 		return fmt.Errorf("WHERRY_EGRESS must be on or off, not %q", egress)
+	}
+	upstream, err := upstreamOf(egress == "on")
+	if err != nil {
+		return err
 	}
 	// Credentials come first, so that a proxy started outside a cluster changes nothing.
 	gateway, err := client.Dial(client.FromEnvironment())
@@ -52,16 +62,43 @@ func run(ctx context.Context) error {
 	slog.Info("pods are confined", "node", name, "address", namespace.Address(), "egress", egress)
 
 	reports := newReporter(gateway.Report)
-	f := newFollower(rules.Node{Name: name, Address: namespace.Address()}, namespace, reports.reached)
-	resolver := &clusterdns.Server{Cache: &f.cache}
-	if egress == "on" {
-		resolver.Upstream = dockerResolver
-	}
+	address, front := namespace.Address().Addr(), &entrance{dataplane: namespace, ruled: make(chan struct{}, 1)}
+	f := newFollower(rules.Node{Name: name, Address: namespace.Address()}, front, reports.reached)
+	directory := &ingress.Directory{Cache: &f.cache, Node: name}
+	checks := &health.Server{Cache: &f.cache, Node: name, Address: address}
+	front.server, f.listeners = ingress.NewServer(directory, directory.Dial), append(f.listeners, directory.Notice, checks.Notice)
+	resolver := &clusterdns.Server{Cache: &f.cache, Upstream: upstream, Patience: dnsPatience}
 
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return f.run(ctx) })
-	group.Go(func() error { return resolver.Serve(ctx, udp, tcp) })
-	group.Go(func() error { gateway.Follow(ctx, feed.ProxyView, &f.cache); return nil })
-	group.Go(func() error { reports.run(ctx); return nil })
+	// Rules and DNS go on while the Ingresses' requests are drained.
+	running, drained := context.WithCancel(context.WithoutCancel(ctx))
+	defer drained()
+	group, running := errgroup.WithContext(running)
+	group.Go(func() error {
+		defer drained()
+		serving, stop := context.WithCancel(running)
+		defer stop()
+		context.AfterFunc(ctx, stop)
+		return front.serve(serving, address)
+	})
+	group.Go(func() error { checks.Run(running); return nil })
+	group.Go(func() error { return f.run(running) })
+	group.Go(func() error { return resolver.Serve(running, udp, tcp) })
+	group.Go(func() error { gateway.Follow(running, feed.ProxyView, &f.cache); return nil })
+	group.Go(func() error { reports.run(running); return nil })
 	return group.Wait()
+}
+
+// upstreamOf returns the resolver for names outside the cluster, or "" if there is none.
+func upstreamOf(egress bool) (string, error) {
+	text := service.Setting("WHERRY_DNS_UPSTREAM", "")
+	if text == "" && egress {
+		return dockerResolver, nil
+	}
+	if address, err := netip.ParseAddr(text); err == nil {
+		return netip.AddrPortFrom(address, 53).String(), nil
+	}
+	if _, err := netip.ParseAddrPort(text); err != nil && text != "" {
+		return "", fmt.Errorf("WHERRY_DNS_UPSTREAM must be an IP address, with or without a port, not %q", text)
+	}
+	return text, nil
 }

@@ -1,5 +1,5 @@
 // Package loadbalancer turns the agents' reports of the ports they have opened on their hosts
-// into the status of LoadBalancer Services.
+// into the status of LoadBalancer Services, and into Events on NodePort Services.
 package loadbalancer
 
 import (
@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/controller/events"
+	"wherry.dev/wherry/services/controller/namespace"
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/hostports"
@@ -72,6 +73,12 @@ func plan(s *cache.State, key cache.Ref, now time.Time) (plan reconcile.Plan) {
 	}
 	if !equality.Semantic.DeepEqual(service.Status, next.Status) {
 		plan.Do(append([]client.Write{client.UpdateStatus(next)}, told...)...)
+	}
+	problems, _ := hostports.NodePortProblems(service, nodesServing.Lookup(s, string(service.UID)))
+	if len(problems) > 0 && !namespace.Terminating(s, key.Namespace) {
+		if event := source.Warning(service, "PortUnavailable", "%s", strings.Join(problems, " ")); s.Get(event.Ref) == nil {
+			plan.Do(event)
+		}
 	}
 	return plan
 }

@@ -12,12 +12,16 @@ import (
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/internal/claims"
+	"wherry.dev/wherry/services/internal/ingresses"
 )
 
-// defaultClass returns the name of the newest class that has an annotation, or nil.
+// defaultClass returns the name of the newest class that has an annotation, or nil. The built-in one comes last.
 func defaultClass(r request, kind *kinds.Kind, annotation string) (*string, error) {
 	classes, err := pipeline.All[kinds.Object](r.tx, kind, "")
 	classes = slices.DeleteFunc(classes, func(class kinds.Object) bool { return class.GetAnnotations()[annotation] != "true" })
+	if len(classes) > 1 {
+		classes = slices.DeleteFunc(classes, func(class kinds.Object) bool { return class.GetName() == ingresses.Class })
+	}
 	if len(classes) == 0 {
 		return nil, err
 	}

@@ -39,6 +39,8 @@ type Report struct {
 	// Problems say why a wait ran out.
 	Problems []readiness.Problem `json:"problems"`
 	Warnings []string            `json:"warnings,omitempty"`
+	// URLs are where the file's Ingresses serve, once all of it is ready.
+	URLs []string `json:"urls,omitempty"`
 }
 
 // Object is what happened to one object.
@@ -126,6 +128,9 @@ func (a Applier) await(ctx context.Context, report Report, subjects []readiness.
 		ctx, cancel := context.WithTimeout(ctx, a.Wait)
 		defer cancel()
 		problems, err = wait(ctx, subjects)
+	}
+	if err == nil && len(problems) == 0 {
+		report.URLs, err = a.Readiness.URLs(ctx, subjects)
 	}
 	if err != nil {
 		problems = []readiness.Problem{{Object: "gateway", Reason: "Unknown", Message: "the wait could not go on: " + err.Error()}}

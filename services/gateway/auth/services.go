@@ -56,7 +56,7 @@ func AuthorizeObject(user User, object kinds.Object) error {
 // its own writes.
 func Views(user User) []string {
 	if node, ok := user.AgentOf(); ok {
-		return []string{feed.NodeViewPrefix + node, feed.ProxyView}
+		return []string{feed.NodeViewPrefix + node, feed.PortsView}
 	}
 	if _, ok := user.ProxyOf(); ok {
 		return []string{feed.ProxyView}

@@ -32,7 +32,6 @@ const (
 // gaps is all that has no effect. docs/compatibility.md has the same table, and a test compares them.
 var gaps = slices.Concat(
 	wholeKinds("A pod that names it is not started.", "RuntimeClass"),
-	wholeKinds("No requests are routed by it; use a Service of the type LoadBalancer.", "Ingress", "IngressClass"),
 	wholeKinds("Services get their addresses from one fixed range.", "IPAddress", "ServiceCIDR"),
 	wholeKinds("No node runs a CSI driver.", "VolumeAttributesClass", "CSINode", "CSIStorageCapacity"),
 	wholeKinds(noDevices, "DeviceClass", "DeviceTaintRule", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"),
@@ -40,7 +39,6 @@ var gaps = slices.Concat(
 	wholeKinds(noFlowControl, "FlowSchema", "PriorityLevelConfiguration"),
 	wholeKinds("No object is written again.", "StorageVersionMigration"),
 	[]gap{
-		inService("trafficDistribution", "Each connection goes to any ready endpoint.", func(s *corev1.ServiceSpec) bool { return s.TrafficDistribution != nil }),
 		inService("loadBalancerIP", "The ports open on the host's address.", func(s *corev1.ServiceSpec) bool { return s.LoadBalancerIP != "" }),
 		inService("loadBalancerSourceRanges", "They are not enforced, so the ports open only on a loopback address.", func(s *corev1.ServiceSpec) bool {
 			return len(s.LoadBalancerSourceRanges) > 0

@@ -26,7 +26,7 @@ func TestWarnings(t *testing.T) {
 		{"StatefulSet/a", "metadata/name=" + strings.Repeat("a", 52), nil},
 		{"StatefulSet/a", "metadata/name=" + strings.Repeat("a", 60), []string{"metadata.name: the pods' label controller-revision-hash will pass 63"}},
 		{"Service/a", "spec/sessionAffinity=ClientIP", nil},
-		{"Service/a", "spec/trafficDistribution=PreferSameNode", []string{"spec.trafficDistribution: Wherry"}},
+		{"Service/a", "spec/ports/0/protocol=SCTP", []string{"spec.ports[].protocol: Wherry"}},
 		{"Deployment/a", "spec/template/spec/volumes=[{name: a, nfs: {server: a, path: /a}}]", []string{"spec.template.spec.volumes[]: Wherry"}},
 		{"Deployment/a", "spec/template/spec/containers/0/resources={limits: {memory: 100m}}", []string{"spec.template.spec.containers[0].resources.limits[memory]: 100m"}},
 		{"ReplicaSet/a", "spec/template/spec/containers/0/resources={limits: {memory: 1Gi, hugepages-2Mi: 2Mi}}", []string{"spec.template.spec.containers[].resources.limits: Wherry"}},

@@ -23,6 +23,9 @@ import (
 
 func (m *Monitor) assessService(ctx context.Context, service *corev1.Service, workloads []workload) (problems []Problem, err error) {
 	subject := Subject{kinds.Service, service.Namespace, service.Name}
+	if problems, err = m.assessNodePorts(ctx, service); err != nil {
+		return nil, err
+	}
 	if reason, message := hostPortsClosed(service); reason != "" {
 		problems = append(problems, subject.problem(reason, message))
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"wherry.dev/wherry/services/gateway/kinds"
@@ -58,7 +59,7 @@ func (m *Monitor) AwaitGone(ctx context.Context, subjects []Subject) ([]Problem,
 
 func (m *Monitor) assess(ctx context.Context, subjects []Subject, thorough bool) (problems []Problem, err error) {
 	var workloads []workload
-	var services []*corev1.Service
+	var services, behind []*corev1.Service
 	for _, subject := range subjects {
 		object, err := m.find(ctx, subject)
 		if err != nil {
@@ -75,6 +76,12 @@ func (m *Monitor) assess(ctx context.Context, subjects []Subject, thorough bool)
 			problems = append(problems, subject.problem("Deleted", "it has been deleted"))
 		} else if service, ok := object.(*corev1.Service); ok {
 			services = append(services, service)
+		} else if ingress, ok := object.(*networkingv1.Ingress); ok {
+			more, backends, err := m.assessIngress(ctx, ingress)
+			if err != nil {
+				return nil, err
+			}
+			problems, behind = append(problems, more...), append(behind, backends...)
 		} else if w, ok := workloadOf(subject, object); ok {
 			workloads = append(workloads, w)
 		}
@@ -88,6 +95,11 @@ func (m *Monitor) assess(ctx context.Context, subjects []Subject, thorough bool)
 	}
 	if len(problems) > 0 && !thorough {
 		return problems, nil
+	}
+	for _, service := range behind {
+		if !slices.ContainsFunc(services, func(other *corev1.Service) bool { return other.UID == service.UID }) {
+			services = append(services, service)
+		}
 	}
 	if services, err = m.withServicesOf(ctx, workloads, services); err != nil {
 		return nil, err

@@ -66,6 +66,9 @@ func linesOf(report apply.Report, options apply.Options) string {
 	for _, warning := range report.Warnings {
 		fmt.Fprintf(&lines, "Warning: %s\n", oneLine(warning))
 	}
+	for _, url := range report.URLs {
+		fmt.Fprintf(&lines, "Serving at %s\n", url)
+	}
 	if len(report.Problems) > 0 {
 		fmt.Fprintf(&lines, "Stored, but not ready after %s:\n", options.Wait)
 	}

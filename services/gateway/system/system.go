@@ -1,5 +1,5 @@
 // Package system keeps the objects that every cluster has: its first namespaces, priorities and
-// roles, its StorageClass, and the Service through which pods find the API.
+// roles, its StorageClass and IngressClass, and the Service through which pods find the API.
 package system
 
 import (
@@ -59,7 +59,7 @@ func (k *Keeper) Ensure(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(kinds.SystemPriorities)) {
 		objects = append(objects, fixture{kinds.PriorityClass, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: kinds.SystemPriorities[name]}})
 	}
-	return k.put(ctx, false, slices.Concat(objects, roles(), []fixture{k.service(), storageClass()})...)
+	return k.put(ctx, false, slices.Concat(objects, roles(), []fixture{k.service(), storageClass(), ingressClass()})...)
 }
 
 // Run keeps the objects there until ctx ends. The gateway that was reached last is the endpoint.

@@ -107,7 +107,7 @@ func controllerLens(stored []*kinds.Kind) keyLens {
 		kinds.StatefulSet, kinds.DaemonSet, kinds.ControllerRevision, kinds.Job, kinds.CronJob, kinds.ReplicationController,
 		kinds.PodDisruptionBudget, kinds.HorizontalPodAutoscaler, kinds.ResourceQuota, kinds.PriorityClass,
 		kinds.PersistentVolume, kinds.PersistentVolumeClaim, kinds.StorageClass, kinds.VolumeAttachment,
-		kinds.CSINode, kinds.CSIDriver, kinds.ClusterRole, kinds.CertificateSigningRequest,
+		kinds.CSINode, kinds.CSIDriver, kinds.ClusterRole, kinds.CertificateSigningRequest, kinds.Ingress, kinds.IngressClass,
 	).with(kinds.ConfigMap, func(_, name string) form {
 		if name == "kube-root-ca.crt" {
 			return whole

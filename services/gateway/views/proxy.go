@@ -14,21 +14,35 @@ import (
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/gateway/store"
+	"wherry.dev/wherry/services/internal/hostports"
 )
 
 // proxyLens is seen by every node, so of pods and namespaces it shows only what rules are made from.
 var proxyLens = excerptLens{
-	keyLens: wholeOf(kinds.Service, kinds.EndpointSlice, kinds.Node, kinds.NetworkPolicy),
+	keyLens: wholeOf(kinds.Service, kinds.EndpointSlice, kinds.Node, kinds.NetworkPolicy, kinds.Ingress, kinds.IngressClass),
 	excerpts: map[string]excerpt{
 		kinds.Pod.Resource():       {kinds.Pod, podOnNetwork},
 		kinds.Namespace.Resource(): {kinds.Namespace, namespaceLabels},
 	},
 }
 
+// portsLens shows agents what asks for a port on the host. Services also make a pod's variables.
+var portsLens = excerptLens{
+	keyLens:  wholeOf(kinds.Service, kinds.Node, kinds.Ingress, kinds.IngressClass),
+	excerpts: map[string]excerpt{kinds.Pod.Resource(): {kinds.Pod, podOnHost}},
+}
+
+func podOnHost(object kinds.Object) kinds.Object {
+	if pod, ok := podOnNetwork(object).(*corev1.Pod); ok && len(hostports.Wanted(pod)) > 0 {
+		return pod
+	}
+	return nil
+}
+
 // podOnNetwork is a pod's labels, address and ports, for as long as it has an address.
 func podOnNetwork(object kinds.Object) kinds.Object {
 	pod := object.(*corev1.Pod)
-	if pod.Status.PodIP == "" || pod.Spec.HostNetwork || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if pod.Status.PodIP == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return nil
 	}
 	sidecars := slices.DeleteFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
@@ -40,7 +54,7 @@ func podOnNetwork(object kinds.Object) kinds.Object {
 	}
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, CreationTimestamp: pod.CreationTimestamp, Labels: pod.Labels},
-		Spec:       corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: []corev1.Container{{Ports: ports}}},
+		Spec:       corev1.PodSpec{NodeName: pod.Spec.NodeName, HostNetwork: pod.Spec.HostNetwork, Containers: []corev1.Container{{Ports: ports}}},
 		Status:     corev1.PodStatus{PodIP: pod.Status.PodIP},
 	}
 }

@@ -88,7 +88,9 @@ func (v *Views) lensFor(name string) (lens, error) {
 	case feed.SchedulerView:
 		return schedulerLens, nil
 	case feed.ProxyView:
-		return proxyLens, nil
+		return newCertificateLens(proxyLens), nil
+	case feed.PortsView:
+		return portsLens, nil
 	}
 	return nil, fmt.Errorf("there is no view %q", name)
 }

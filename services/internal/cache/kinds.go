@@ -40,6 +40,8 @@ var (
 	EndpointSlices             = define[discoveryv1.EndpointSlice]("endpointslices.discovery.k8s.io")
 	Events                     = define[corev1.Event]("events")
 	HorizontalPodAutoscalers   = define[autoscalingv2.HorizontalPodAutoscaler]("horizontalpodautoscalers.autoscaling")
+	Ingresses                  = define[networkingv1.Ingress]("ingresses.networking.k8s.io")
+	IngressClasses             = define[networkingv1.IngressClass]("ingressclasses.networking.k8s.io")
 	Jobs                       = define[batchv1.Job]("jobs.batch")
 	Leases                     = define[coordinationv1.Lease]("leases.coordination.k8s.io")
 	Namespaces                 = define[corev1.Namespace]("namespaces")

@@ -16,9 +16,12 @@ const (
 	ControllerView = "controller"
 	// SchedulerView has Pods, Nodes and the scheduler's Lease.
 	SchedulerView = "scheduler"
-	// ProxyView has Services, EndpointSlices, Nodes and NetworkPolicies, and the labels, addresses and
-	// ports of namespaces and pods. Agents may follow it too.
+	// ProxyView has Services, EndpointSlices, Nodes, NetworkPolicies and Ingresses with their classes
+	// and certificates, and the labels, addresses and ports of namespaces and pods.
 	ProxyView = "proxy"
+	// PortsView is for agents. It has Services, Nodes, Ingresses with their classes, and the
+	// addresses and ports of the pods that have a hostPort.
+	PortsView = "ports"
 	// NodeViewPrefix and a node's name make the view of its agent: the Node, its pods, and the
 	// ConfigMaps and Secrets that those refer to.
 	NodeViewPrefix = "node."

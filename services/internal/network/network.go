@@ -12,6 +12,25 @@ const (
 	LastNodePort  = 32767
 )
 
+// The ports at which each node's proxy serves Ingresses. A connection to one of the last two begins
+// with a line of the PROXY protocol, in which a forwarder announces its client.
+const (
+	IngressHTTP = 10280 + iota
+	IngressHTTPS
+	AnnouncedHTTP
+	AnnouncedHTTPS
+)
+
+// IsIngressPort reports whether a port of the nodes is the proxies' own.
+func IsIngressPort(port int32) bool { return port >= IngressHTTP && port <= AnnouncedHTTPS }
+
+// IngressMark is on the packets that a proxy sends for Ingresses. Session affinity marks packets with
+// an endpoint's address, and this is a loopback address in either byte order.
+const IngressMark = 0x7f00007f
+
+// NodeSide returns the address that a node has in its own range of pods.
+func NodeSide(pods netip.Prefix) netip.Addr { return pods.Addr().Next() }
+
 // NodeBits is the prefix length of one node's share of Pods.
 const NodeBits = 24
 

@@ -1,5 +1,5 @@
-// Package forward opens the ports of LoadBalancer Services and pods' hostPorts on the host, with a
-// small container for each that relays to a node's port. One agent on each engine does this.
+// Package forward opens the ports of Services, Ingresses and pods on the host, with a small
+// container for each that relays to a node's port. One agent on each engine does this.
 package forward
 
 import (
@@ -13,42 +13,55 @@ import (
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/hostports"
+	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/node-agent/docker"
 	"wherry.dev/wherry/services/node-agent/node"
 )
 
-// claim is one port of one Service or pod. If it has a Problem, it gets no forwarder.
+// claim is one port of one Service or pod, or of the Ingresses. If it has a Problem, it gets no forwarder.
 type claim struct {
 	hostports.Port
 	forwarder docker.Forwarder
 	owner     cache.Object
 }
 
-// claimsOf returns every port that a Service or a pod wants on the host. Of two that want the same,
-// the one that has it keeps it, and otherwise the older wins.
-func claimsOf(services []*corev1.Service, pods []*corev1.Pod, host netip.Addr, open map[docker.Forwarder]bool) []claim {
+// wish is a port that an object wants on the host.
+type wish struct {
+	owner cache.Object
+	port  hostports.Port
+}
+
+func wishesOf(services []*corev1.Service, pods []*corev1.Pod) (wishes []wish) {
+	for _, service := range services {
+		for _, port := range service.Spec.Ports {
+			if number := hostports.OfService(service, port); number != 0 {
+				wishes = append(wishes, wish{service, hostports.Port{Service: service.UID, Port: number, Protocol: port.Protocol, NodePort: port.NodePort}})
+			}
+		}
+	}
+	for _, pod := range pods {
+		for _, port := range slices.DeleteFunc(hostports.Wanted(pod), hostports.Narrowed) {
+			wishes = append(wishes, wish{pod, hostports.Port{Pod: pod.Namespace + "/" + pod.Name, Port: port.HostPort, Protocol: port.Protocol, NodePort: port.HostPort}})
+		}
+	}
+	return wishes
+}
+
+// claimsOf settles wishes. Of two that want the same port, the one that has it keeps it, and
+// otherwise the older wins.
+func claimsOf(wishes []wish, host netip.Addr, open map[docker.Forwarder]bool) []claim {
 	shown := host
 	if host.IsUnspecified() {
 		shown = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
-	var claims []claim
-	add := func(owner cache.Object, port hostports.Port) {
-		port.Address = shown.String()
-		forwarder := docker.Forwarder{Owner: owner.GetUID(), Host: netip.AddrPortFrom(host, uint16(port.Port)), Protocol: strings.ToLower(string(port.Protocol))}
-		claims = append(claims, claim{port, forwarder, owner})
-	}
-	for _, service := range services {
-		if service.Spec.Type != corev1.ServiceTypeLoadBalancer || service.Spec.LoadBalancerClass != nil {
-			continue
+	claims := make([]claim, len(wishes))
+	for i, w := range wishes {
+		w.port.Address = shown.String()
+		forwarder := docker.Forwarder{Owner: w.owner.GetUID(), Host: netip.AddrPortFrom(host, uint16(w.port.Port)), Protocol: strings.ToLower(string(w.port.Protocol))}
+		if w.port.Ingress != "" {
+			forwarder.Owner = allIngresses
 		}
-		for _, port := range service.Spec.Ports {
-			add(service, hostports.Port{Service: service.UID, Port: port.Port, Protocol: port.Protocol, NodePort: port.NodePort})
-		}
-	}
-	for _, pod := range pods {
-		for _, port := range hostports.Wanted(pod) {
-			add(pod, hostports.Port{Pod: pod.Namespace + "/" + pod.Name, Port: port.HostPort, Protocol: port.Protocol, NodePort: port.HostPort})
-		}
+		claims[i] = claim{w.port, forwarder, w.owner}
 	}
 	slices.SortStableFunc(claims, func(a, b claim) int {
 		return a.owner.GetCreationTimestamp().Time.Compare(b.owner.GetCreationTimestamp().Time)
@@ -83,6 +96,14 @@ func (c claim) kind() string {
 	return kind
 }
 
+// remedy says how to ask for another port.
+func (c claim) remedy() string {
+	if c.Ingress != "" {
+		return "set " + ingressSetting(c.Ingress) + " to another port"
+	}
+	return "give the " + c.kind() + " another port"
+}
+
 func (c claim) obstacle(holder string) string {
 	service, isService := c.owner.(*corev1.Service)
 	switch {
@@ -92,13 +113,17 @@ func (c claim) obstacle(holder string) string {
 		return fmt.Sprintf("%s needs a node port to relay to: remove allocateLoadBalancerNodePorts from the Service.", c)
 	case isService && len(service.Spec.LoadBalancerSourceRanges) > 0 && !c.forwarder.Host.Addr().IsLoopback():
 		return fmt.Sprintf("%s stays closed, because loadBalancerSourceRanges cannot be enforced: remove it from the Service.", c)
+	case c.Pod != "" && network.IsIngressPort(c.NodePort):
+		return fmt.Sprintf("%s cannot be opened, because the nodes serve Ingresses at that number: %s.", c, c.remedy())
+	case holder != "" && c.Ingress != "":
+		return fmt.Sprintf("%s is taken by %s: %s.", c, holder, c.remedy())
 	case holder != "":
 		return fmt.Sprintf("%s is taken by %s: give one of the two another port.", c, holder)
 	}
 	return ""
 }
 
-// relays returns the addresses of the nodes to relay to. For a pod that is its node. For a Service
+// relays returns the addresses of the nodes to relay to. For a pod that is its node. Otherwise
 // it is the agent's own, and then the other ready ones.
 func (c claim) relays(nodes []*corev1.Node, own netip.Addr) (addresses []netip.Addr) {
 	pod, isPod := c.owner.(*corev1.Pod)

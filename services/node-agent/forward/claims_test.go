@@ -37,7 +37,7 @@ func TestWhoGetsAPort(t *testing.T) {
 		},
 	} {
 		var got [3]string
-		for i, port := range reports(claimsOf(services, nil, host, c.open)) {
+		for i, port := range reports(claimsOf(wishesOf(services, nil), host, c.open)) {
 			got[i] = port.Problem
 		}
 		if got != c.want {
@@ -56,7 +56,7 @@ func TestTheOldestPodGetsAHostPortAndItIsRelayedToItsNode(t *testing.T) {
 	dns := corev1.ContainerPort{ContainerPort: 5353, HostPort: 53, Protocol: corev1.ProtocolTCP}
 	narrowed := dns
 	narrowed.HostIP = "192.0.2.1"
-	claims := claimsOf([]*corev1.Service{balancer("new", 4, corev1.ProtocolTCP)}, []*corev1.Pod{pod("a", 3, dns), pod("b", 2, dns), pod("c", 1, narrowed)}, netip.MustParseAddr("127.0.0.1"), nil)
+	claims := claimsOf(wishesOf([]*corev1.Service{balancer("new", 4, corev1.ProtocolTCP)}, []*corev1.Pod{pod("a", 3, dns), pod("b", 2, dns), pod("c", 1, narrowed)}), netip.MustParseAddr("127.0.0.1"), nil)
 
 	var got []string
 	for _, c := range claims {

@@ -19,6 +19,7 @@ import (
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/hostports"
+	"wherry.dev/wherry/services/internal/ingresses"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/docker"
 	"wherry.dev/wherry/services/node-agent/volumes"
@@ -37,11 +38,12 @@ type Keeper struct {
 	Node string
 	// Host is the host's address on which ports are opened.
 	Host    netip.Addr
+	Ingress IngressPorts
 	Holder  docker.Holder
 	Targets volumes.Folder
 	Driver  *docker.Driver
 	Gateway *client.Client
-	// Services has the cluster's Services, Nodes and pods with a hostPort. Notice must hear of every change to it.
+	// Services follows the ports' view. Notice must hear of every change to it.
 	Services *cache.Cache
 	// Stored is called whenever the Node has been told the truth.
 	Stored func()
@@ -64,13 +66,13 @@ func (k *Keeper) Notice(_ *cache.State, changes []cache.Change) {
 	defer k.mu.Unlock()
 	for _, change := range changes {
 		before, after, isService := cache.Services.Sides(change)
-		balanced := slices.ContainsFunc([]*corev1.Service{before, after}, func(s *corev1.Service) bool {
-			return s != nil && s.Spec.Type == corev1.ServiceTypeLoadBalancer
+		exposed := slices.ContainsFunc([]*corev1.Service{before, after}, func(s *corev1.Service) bool {
+			return s != nil && (s.Spec.Type == corev1.ServiceTypeLoadBalancer || s.Spec.Type == corev1.ServiceTypeNodePort)
 		})
-		if balanced || change.Resource == cache.Pods.Resource {
+		if exposed || change.Resource == cache.Pods.Resource || change.Resource == cache.Ingresses.Resource {
 			k.cause = cache.Newest(k.cause, change.Stamp)
 		}
-		if balanced || !isService {
+		if exposed || !isService {
 			k.changed.Raise()
 		}
 	}
@@ -120,7 +122,8 @@ func (k *Keeper) pass(ctx context.Context) error {
 	var own *corev1.Node
 	var cause cache.Stamp
 	k.Services.Read(func(s *cache.State) {
-		claims, nodes = claimsOf(cache.Services.All(s), cache.Pods.All(s), k.Host, open), cache.Nodes.All(s)
+		wishes := append(wishesOf(cache.Services.All(s), cache.Pods.All(s)), k.Ingress.wishes(ingresses.ServedIn(s))...)
+		claims, nodes = claimsOf(wishes, k.Host, open), cache.Nodes.All(s)
 		own, _ = cache.Nodes.Get(s, "", k.Node)
 		k.mu.Lock()
 		defer k.mu.Unlock()
@@ -128,7 +131,8 @@ func (k *Keeper) pass(ctx context.Context) error {
 	})
 	wanted := map[docker.Forwarder]bool{}
 	for _, c := range claims {
-		if wanted[c.forwarder] = c.Problem == ""; c.Problem == "" {
+		if c.Problem == "" {
+			wanted[c.forwarder] = true
 			err = errors.Join(err, k.aim(c, c.relays(nodes, k.Holder.Address)))
 		}
 	}
@@ -151,6 +155,7 @@ func (k *Keeper) pass(ctx context.Context) error {
 // aim writes where a claim's forwarder relays to.
 func (k *Keeper) aim(c claim, nodes []netip.Addr) error {
 	var text strings.Builder
+	text.WriteString(ingressOptions[c.Ingress])
 	for _, address := range nodes {
 		fmt.Fprintln(&text, netip.AddrPortFrom(address, uint16(c.NodePort)))
 	}
@@ -200,7 +205,7 @@ func (k *Keeper) open(ctx context.Context, c claim) (problem string) {
 	}
 	switch {
 	case errors.Is(err, docker.ErrPortTaken):
-		return fmt.Sprintf("%s is taken: stop the program that listens there, or give the %s another port.", c, c.kind())
+		return fmt.Sprintf("%s is taken: stop the program that listens there, or %s.", c, c.remedy())
 	case err != nil:
 		return fmt.Sprintf("%s cannot be opened (%v).", c, err)
 	}

@@ -19,8 +19,8 @@ import (
 const (
 	// maxAliases ends a loop of ExternalName Services.
 	maxAliases = 8
-	// maxForwards is how many queries may wait for the upstream resolver. More are refused.
-	maxForwards    = 512
+	// maxWaiting is how many queries may wait for the upstream resolver or the first snapshot. More are refused.
+	maxWaiting     = 512
 	forwardTimeout = 4 * time.Second
 	// udpSize is the largest answer that is sent over UDP. It needs no fragments on any usual link.
 	udpSize = 1232
@@ -31,8 +31,10 @@ type Server struct {
 	Cache *cache.Cache
 	// Upstream is the resolver for names outside the cluster. If it is empty, none of them exists.
 	Upstream string
+	// Patience is how long a query may wait for the cache's first snapshot.
+	Patience time.Duration
 
-	forwards atomic.Int32
+	waiting atomic.Int32
 }
 
 // Listen opens an address for UDP and TCP.
@@ -101,6 +103,9 @@ func (s *Server) resolve(reply *dns.Msg, question dns.Question, transport string
 			return
 		}
 		if !loaded {
+			e, loaded = s.lookupOnceLoaded(question.Name)
+		}
+		if !loaded {
 			break // "No such name" would be wrong, and clients would remember it.
 		}
 		reply.Authoritative = true
@@ -126,6 +131,18 @@ func (s *Server) resolve(reply *dns.Msg, question dns.Question, transport string
 func (s *Server) lookup(name string) (e entry, loaded bool) {
 	s.Cache.Read(func(state *cache.State) { e, loaded = lookup(state, dns.CanonicalName(name)), state.Revision > 0 })
 	return e, loaded
+}
+
+// lookupOnceLoaded holds a query that has arrived before the first snapshot, because resolvers take
+// any answer for final.
+func (s *Server) lookupOnceLoaded(name string) (e entry, loaded bool) {
+	defer s.waiting.Add(-1)
+	if s.waiting.Add(1) <= maxWaiting {
+		ctx, cancel := context.WithTimeout(context.Background(), s.Patience)
+		defer cancel()
+		_ = s.Cache.Reach(ctx, 1) // The lookup tells.
+	}
+	return s.lookup(name)
 }
 
 // answers returns the records that a question asks for. They are shuffled, because most clients
@@ -165,8 +182,8 @@ func (s *Server) forward(reply *dns.Msg, question dns.Question, transport string
 		}
 		return
 	}
-	defer s.forwards.Add(-1)
-	if s.forwards.Add(1) > maxForwards {
+	defer s.waiting.Add(-1)
+	if s.waiting.Add(1) > maxWaiting {
 		reply.Rcode = dns.RcodeRefused
 		return
 	}

@@ -1,6 +1,9 @@
 package kernel
 
 import (
+	"net/netip"
+	"slices"
+
 	"github.com/google/nftables"
 	"golang.org/x/sys/unix"
 
@@ -42,6 +45,7 @@ func (k *Kernel) declareTranslation(b *batch) {
 	b.chain(hook("sources", nftables.ChainTypeNAT, nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource),
 		// A pod would drop a packet that comes from its own address.
 		rule(translated, hairpin, masquerade),
+		rule(translated, from(loopbackNet), to(network.Pods), masquerade),
 		rule(notOutOf(k.uplink.index), accept),
 		rule(from(network.Pods), to(network.Pods), accept),
 		// Only nodes have a route back to a pod.
@@ -70,6 +74,8 @@ func (k *Kernel) declareForwarding(b *batch) {
 		rule(firstSentTo(network.API), accept),
 		rule(toPeer, protocol(unix.IPPROTO_TCP), toPorts(network.FirstNodePort, network.LastNodePort), accept),
 		rule(toPeer, protocol(unix.IPPROTO_UDP), toPorts(network.FirstNodePort, network.LastNodePort), accept),
+		rule(toOpenNode, toIngress, refuse),
+		rule(toOpenNode, accept),
 		// The control plane is on this network, and so is the host.
 		rule(to(k.uplink.address), refuse),
 	}
@@ -86,21 +92,39 @@ func (k *Kernel) declareNode(b *batch) {
 		rule(inOn(loopback), accept),
 		rule(protocol(unix.IPPROTO_ICMP), accept),
 		rule(toAddress(network.DNS), toPorts(dnsPort, dnsPort), accept),
+		// Whoever reached these ports through a Service could claim to be any client.
+		rule(translated, toIngress, refuse),
+		rule(from(network.Pods), toIngress, refuse),
+		rule(toOpenNode, accept),
+		rule(toAddress(k.uplink.address.Addr()), protocol(unix.IPPROTO_TCP), toPorts(network.FirstNodePort, network.LastNodePort), accept),
 		rule(from(network.Pods), refuse))
 
+	// While the proxy restarts, a resolver that is refused gives up, and one that hears nothing asks again.
+	// These are an ICMP error that quotes a query, and the reset that answers a SYN.
+	const unreachable, quotedPort, sequence = 3, 8 + 20 + 2, 4
+	fromDNS := from(netip.PrefixFrom(network.DNS, 32))
 	output := []statement{
+		rule(fromDNS, protocol(unix.IPPROTO_ICMP), inTransport(0, unreachable), inTransport(quotedPort, portBytes(dnsPort)...), drop),
+		rule(fromDNS, protocol(unix.IPPROTO_TCP), inTransport(0, portBytes(dnsPort)...), inTransport(sequence, 0, 0, 0, 0), drop),
 		rule(reply, accept),
-		rule(translated, accept),
+		rule(to(loopbackNet), accept),
+		rule(translated, to(network.Pods), accept),
+	}
+	inside := []statement{
 		rule(notOutOf(k.uplink.index), accept),
 		rule(toPeerPods, accept),
 		rule(to(network.Pods), refuse),
 		rule(to(network.Services), refuse),
 	}
-	if !k.egress {
-		// Docker's resolver asks the host's, from this namespace, for any name that it does not know.
-		output = append(output,
-			rule(protocol(unix.IPPROTO_UDP), toPorts(dnsPort, dnsPort), refuse),
-			rule(protocol(unix.IPPROTO_TCP), toPorts(dnsPort, dnsPort), refuse))
+	if k.egress {
+		output = append(output, inside...)
+	} else {
+		// This confines hostNetwork pods, and Docker's resolver, which asks the host's from this namespace.
+		if k.uplink.host.Is4() {
+			output = append(output, rule(toAddress(k.uplink.host), refuse))
+		}
+		// The hook sees the link that a packet was to take before it was translated.
+		output = slices.Concat(output, []statement{rule(to(k.uplink.address), accept), rule(translated, refuse)}, inside, []statement{refuse})
 	}
 	b.chain(hook("from-node", nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityFilter), output...)
 }

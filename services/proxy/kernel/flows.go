@@ -33,7 +33,7 @@ func changesUDP(from, to rules.Ruleset) bool {
 }
 
 type staleFlows struct {
-	// previous is nil if it is not known.
+	// previous is nil if ruleset is whole. Otherwise only the frontends in either are judged.
 	previous *rules.Ruleset
 	ruleset  rules.Ruleset
 	node     netip.Addr
@@ -45,7 +45,7 @@ func (s staleFlows) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
 	toNodePort := asked.Addr() == s.node && asked.Port() >= network.FirstNodePort && asked.Port() <= network.LastNodePort
 	frontend := rules.Frontend{AddrPort: asked, Protocol: rules.UDP}
 	listed := s.ruleset.Backends[frontend] != nil || s.previous != nil && s.previous.Backends[frontend] != nil
-	if rules.Protocol(flow.Forward.Protocol) != rules.UDP || !toService && !toNodePort && !listed {
+	if rules.Protocol(flow.Forward.Protocol) != rules.UDP || !listed && (s.previous != nil || !toService && !toNodePort) {
 		return false
 	}
 	answering := netip.AddrPortFrom(addressOf(flow.Reverse.SrcIP), flow.Reverse.SrcPort)

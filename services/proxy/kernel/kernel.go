@@ -25,8 +25,8 @@ type Kernel struct {
 	handle    *netlink.Handle
 	uplink    uplink
 	egress    bool
-	// applied is what the kernel holds, or nil if that is not known.
-	applied *rules.Ruleset
+	// hairpins counts the frontends that lead to each pod.
+	hairpins map[netip.Addr]int
 	// spreads has those for which the table has a chain.
 	spreads map[spread]bool
 }
@@ -57,11 +57,7 @@ func (k *Kernel) prepare() (err error) {
 		}
 	}
 	// This comes last, because the node's agent takes the address as the sign that pods are confined.
-	lo := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopback, Name: "lo"}}
-	if err := k.handle.AddrReplace(lo, &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(network.DNS, 32)), Scope: unix.RT_SCOPE_HOST}); err != nil {
-		return fmt.Errorf("putting the DNS address %s on lo: %w", network.DNS, err)
-	}
-	return nil
+	return k.putOnLoopback(network.DNS)
 }
 
 // Close lets go of the namespace and changes nothing in it.
@@ -70,13 +66,15 @@ func (k *Kernel) Close() { k.handle.Close() }
 // Address returns the node's address, with the length of the network that the nodes share.
 func (k *Kernel) Address() netip.Prefix { return k.uplink.address }
 
-// Apply makes the kernel follow a ruleset. The sets change in one transaction: by the difference
-// from the last ruleset, or whole the first time and after a failure.
-func (k *Kernel) Apply(next rules.Ruleset) error {
-	previous := k.applied
-	k.applied = nil
+// Apply makes a change, whose sets change in one transaction. The first change must be whole, and so
+// must the one after a failure.
+func (k *Kernel) Apply(change rules.Change) error {
+	previous, next := change.Before, change.After
 	// A route that is refused must not hold back the Services, so its error waits.
-	routing := k.route(previous, next)
+	routing := errors.Join(k.route(previous, next), k.routeLoopback(next))
+	if previous == nil || previous.Side != next.Side {
+		routing = errors.Join(routing, k.takeSide(next.Side))
+	}
 	// A packet keeps the chains that were there when it arrived, but sees the newest elements. So
 	// chains come in a transaction of their own, before anything leads to them, and stay.
 	wanted := contentsOf(next)
@@ -88,14 +86,10 @@ func (k *Kernel) Apply(next rules.Ruleset) error {
 	})
 	if err == nil {
 		// Nor may a policy that is refused hold back the Services, or they it.
-		err = errors.Join(k.updatePolicy(previous, next), k.transact(func(b *batch) { update(b, previous, wanted) }))
+		err = errors.Join(k.updatePolicy(previous, next), k.transact(func(b *batch) { k.update(b, previous, wanted) }))
 	}
 	if err == nil {
 		err = k.clearStaleFlows(previous, next)
 	}
-	if err := errors.Join(routing, err); err != nil {
-		return err
-	}
-	k.applied = &next
-	return nil
+	return errors.Join(routing, err)
 }

@@ -229,7 +229,7 @@ func TestOnlyTheProxysOwnTableAndRoutesAreTouched(t *testing.T) {
 	must(t, conn.Flush())
 
 	node.start(false)
-	must(t, node.kernel.Apply(rules.Ruleset{}))
+	must(t, node.kernel.Apply(rules.Change{}))
 	a.expect("tcp "+toB, "b")
 	a.expect("tcp "+toC, "refused")
 	routes, err := node.links.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Protocol: routeProtocol}, netlink.RT_FILTER_PROTOCOL)

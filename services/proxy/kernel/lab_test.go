@@ -40,6 +40,8 @@ type labNode struct {
 	*host
 	kernel *Kernel
 	pods   netip.Prefix
+	// applied is nil after a start.
+	applied *rules.Ruleset
 }
 
 // host is a network namespace.
@@ -85,7 +87,7 @@ func (n *labNode) start(egress bool) {
 	k, err := Open(n.namespace, egress)
 	must(n.t, err)
 	n.t.Cleanup(k.Close)
-	n.kernel = k
+	n.kernel, n.applied = k, nil
 }
 
 // services has the backends of frontends such as "tcp 10.96.0.2:80". A NodePort has no address.
@@ -106,7 +108,8 @@ func (l *lab) apply(all services, edits ...func(*labNode, *rules.Ruleset)) {
 		for _, edit := range edits {
 			edit(n, &ruleset)
 		}
-		must(n.t, n.kernel.Apply(ruleset))
+		must(n.t, n.kernel.Apply(rules.Change{Before: n.applied, After: ruleset}))
+		n.applied = &ruleset
 	}
 }
 
@@ -115,7 +118,9 @@ func (n *labNode) pod(name, address string) *host {
 	pod, gateway := newHost(n.t, name, address), n.pods.Addr().Next().String()
 	n.wire(pod)
 	n.assign(name, gateway+"/32")
-	n.route(name, address+"/32", "")
+	must(n.t, n.links.RouteAdd(&netlink.Route{
+		LinkIndex: n.link(name).Attrs().Index, Dst: ipNet(netip.MustParsePrefix(address+"/32")), Src: net.ParseIP(n.address), Scope: netlink.SCOPE_LINK,
+	}))
 	pod.assign("eth0", address+"/32")
 	pod.route("eth0", gateway+"/32", "")
 	pod.route("eth0", "0.0.0.0/0", gateway)

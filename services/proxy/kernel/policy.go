@@ -29,8 +29,8 @@ const (
 var copies = []string{"", "-copy"}
 
 // declarePolicy judges new connections, by their translated destination. It drops and does not
-// refuse, so that a client which was only too early gets through when it sends again. What the
-// node itself sends, such as a probe, meets none of these hooks.
+// refuse, so that a client which was only too early gets through when it sends again. Of what the
+// node itself sends, only an Ingress's requests are judged, and so probes pass.
 func (k *Kernel) declarePolicy(b *batch) {
 	var ingress, egress []statement
 	for _, suffix := range copies {
@@ -50,7 +50,11 @@ func (k *Kernel) declarePolicy(b *batch) {
 	b.chain(hook("from-pods-to-dns", nftables.ChainTypeFilter, nftables.ChainHookInput, late),
 		rule(underWay, accept),
 		rule(inOn(loopback), accept),
-		rule(toAddress(network.DNS), jump(judgeEgress)))
+		rule(toAddress(network.DNS), jump(judgeEgress)),
+		rule(from(network.Pods), toAddress(k.uplink.address.Addr()), jump(judgeEgress)))
+	b.chain(hook("from-ingress", nftables.ChainTypeFilter, nftables.ChainHookOutput, late),
+		rule(underWay, accept),
+		rule(forIngress, to(network.Pods), notOutOf(k.uplink.index), jump(judgeIngress)))
 	b.chain(hook("to-pods", nftables.ChainTypeFilter, nftables.ChainHookForward, late),
 		rule(underWay, accept),
 		rule(hairpin, accept),

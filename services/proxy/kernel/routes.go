@@ -19,6 +19,8 @@ const routeProtocol = 87
 type uplink struct {
 	index   int
 	address netip.Prefix
+	// host is the router of the default route, which is the engine's host.
+	host netip.Addr
 }
 
 // findUplink returns the link of the default route.
@@ -33,7 +35,7 @@ func findUplink(handle *netlink.Handle) (uplink, error) {
 			return uplink{}, fmt.Errorf("listing the node's addresses: %w", err)
 		}
 		if len(addresses) > 0 {
-			return uplink{route.LinkIndex, prefixOf(addresses[0].IPNet)}, nil
+			return uplink{route.LinkIndex, prefixOf(addresses[0].IPNet), addressOf(route.Gw)}, nil
 		}
 	}
 	return uplink{}, errors.New("this network namespace has no default route; the node's holder has probably stopped, and the proxy must start again to join its new namespace")

@@ -35,8 +35,10 @@ var (
 	// peers has the other nodes' addresses, and peerPods the first address of their pod ranges.
 	peers    = nftables.Set{Table: table, Name: "peers", KeyType: nftables.TypeIPAddr}
 	peerPods = nftables.Set{Table: table, Name: "peer-pods", KeyType: nftables.TypeIPAddr}
+	// openNodes has the addresses of the nodes that have a hostNetwork pod.
+	openNodes = nftables.Set{Table: table, Name: "open-nodes", KeyType: nftables.TypeIPAddr}
 
-	allSets = []nftables.Set{frontends, localFrontends, backends, keepable, hairpins, peers, peerPods}
+	allSets = []nftables.Set{frontends, localFrontends, backends, keepable, hairpins, peers, peerPods, openNodes}
 )
 
 // clients maps a frontend and a client's address to that of the backend that it keeps. Only packets
@@ -48,10 +50,10 @@ var clients = nftables.Set{
 
 // contents is a ruleset in the shape of the sets.
 type contents struct {
-	frontends, localFrontends map[rules.Frontend]spread
-	keepable                  map[pairing]netip.AddrPort
-	backends                  map[slot]netip.AddrPort
-	hairpins, peers, peerPods map[netip.Addr]bool
+	frontends, localFrontends  map[rules.Frontend]spread
+	keepable                   map[pairing]netip.AddrPort
+	backends                   map[slot]netip.AddrPort
+	peers, peerPods, openNodes map[netip.Addr]bool
 }
 
 type slot struct {
@@ -71,7 +73,7 @@ func (c contents) spreads() []spread {
 func contentsOf(ruleset rules.Ruleset) contents {
 	c := contents{
 		frontends: map[rules.Frontend]spread{}, localFrontends: map[rules.Frontend]spread{}, keepable: map[pairing]netip.AddrPort{},
-		backends: map[slot]netip.AddrPort{}, hairpins: map[netip.Addr]bool{}, peers: map[netip.Addr]bool{}, peerPods: map[netip.Addr]bool{},
+		backends: map[slot]netip.AddrPort{}, openNodes: ruleset.OpenNodes, peers: map[netip.Addr]bool{}, peerPods: map[netip.Addr]bool{},
 	}
 	for frontend, all := range ruleset.Backends {
 		affinity := ruleset.Affinity[frontend]
@@ -84,9 +86,6 @@ func contentsOf(ruleset rules.Ruleset) contents {
 			if affinity > 0 {
 				c.keepable[pairing{frontend, backend.Addr()}] = backend
 			}
-			if network.Pods.Contains(backend.Addr()) {
-				c.hairpins[backend.Addr()] = true
-			}
 		}
 	}
 	for pods, peer := range ruleset.Peers {
@@ -96,9 +95,9 @@ func contentsOf(ruleset rules.Ruleset) contents {
 }
 
 // update adds to a batch the difference from the last ruleset. previous is nil if it is not known.
-func update(b *batch, previous *rules.Ruleset, to contents) {
+func (k *Kernel) update(b *batch, previous *rules.Ruleset, to contents) {
 	if previous == nil {
-		previous = &rules.Ruleset{}
+		previous, k.hairpins = &rules.Ruleset{}, map[netip.Addr]int{}
 		for _, set := range allSets {
 			b.FlushSet(&set)
 		}
@@ -118,7 +117,8 @@ func update(b *batch, previous *rules.Ruleset, to contents) {
 	change(b, keepable, from.keepable, to.keepable, func(p pairing, backend netip.AddrPort) nftables.SetElement {
 		return nftables.SetElement{Key: append(frontendKey(p.frontend), p.address.AsSlice()...), Val: backendValue(backend)}
 	})
-	change(b, hairpins, from.hairpins, to.hairpins, func(address netip.Addr, _ bool) nftables.SetElement {
+	were, are := k.recount(from, to)
+	change(b, hairpins, were, are, func(address netip.Addr, _ bool) nftables.SetElement {
 		return nftables.SetElement{Key: slices.Repeat(address.AsSlice(), 2)}
 	})
 	address := func(address netip.Addr, _ bool) nftables.SetElement {
@@ -126,6 +126,33 @@ func update(b *batch, previous *rules.Ruleset, to contents) {
 	}
 	change(b, peers, from.peers, to.peers, address)
 	change(b, peerPods, from.peerPods, to.peerPods, address)
+	change(b, openNodes, from.openNodes, to.openNodes, address)
+}
+
+// recount returns which of the pods in a change were any frontend's backend, and which are now.
+func (k *Kernel) recount(from, to contents) (were, are map[netip.Addr]bool) {
+	moves := map[netip.Addr]int{}
+	for _, backend := range from.backends {
+		moves[backend.Addr()]--
+	}
+	for _, backend := range to.backends {
+		moves[backend.Addr()]++
+	}
+	were, are = map[netip.Addr]bool{}, map[netip.Addr]bool{}
+	for address, move := range moves {
+		if !network.Pods.Contains(address) {
+			continue
+		}
+		if k.hairpins[address] > 0 {
+			were[address] = true
+		}
+		if k.hairpins[address] += move; k.hairpins[address] > 0 {
+			are[address] = true
+		} else {
+			delete(k.hairpins, address)
+		}
+	}
+	return were, are
 }
 
 func frontendKey(f rules.Frontend) []byte {

@@ -49,7 +49,11 @@ var (
 
 	hairpin    = statement{source(first), destination(second), member(hairpins.Name)}
 	toPeer     = statement{destination(first), member(peers.Name)}
+	toOpenNode = statement{destination(first), member(openNodes.Name)}
 	toPeerPods = statement{destination(first), mask(net.CIDRMask(network.NodeBits, 32)), member(peerPods.Name)}
+
+	forIngress = statement{&expr.Meta{Key: expr.MetaKeyMARK, Register: first}, equals(native(network.IngressMark))}
+	toIngress  = rule(protocol(unix.IPPROTO_TCP), toPorts(network.IngressHTTP, network.AnnouncedHTTPS))
 
 	loadFrontend = statement{destination(first), &expr.Meta{Key: expr.MetaKeyL4PROTO, Register: second}, destinationPort(third)}
 )
@@ -93,6 +97,11 @@ func firstSentTo(address netip.Addr) statement {
 
 func toPorts(low, high uint16) statement {
 	return statement{destinationPort(first), &expr.Range{Op: expr.CmpOpEq, Register: first, FromData: portBytes(low), ToData: portBytes(high)}}
+}
+
+// inTransport matches bytes at an offset from the start of the header that follows IP's.
+func inTransport(offset uint32, data ...byte) statement {
+	return statement{&expr.Payload{Base: expr.PayloadBaseTransportHeader, Offset: offset, Len: uint32(len(data)), DestRegister: first}, equals(data)}
 }
 
 func protocol(number byte) statement {

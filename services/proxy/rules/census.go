@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 
@@ -12,6 +11,7 @@ import (
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/network"
+	"wherry.dev/wherry/services/proxy/endpoints"
 )
 
 // resident is a pod and the address that it is known to have.
@@ -29,23 +29,20 @@ var clusterDNS = resident{address: network.DNS, Pod: &corev1.Pod{
 	}}}},
 }}
 
-// residentsOf returns the pods in the order of their addresses. It leaves out one whose address
-// is not its node's to give, and both of two that report the same.
+// ingressServer is the pod that a node's requests for Ingresses count as coming from.
+var ingressServer = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Labels: labels.Set{"k8s-app": "ingress"}}}
+
+// residentsOf returns the pods that have an address of their own, and those that the proxies stand for.
 func residentsOf(state *cache.State) []resident {
-	ranges := map[string]netip.Prefix{}
+	residents := []resident{clusterDNS}
 	for _, node := range cache.Nodes.All(state) {
-		ranges[node.Name], _ = podRange(node)
-	}
-	claims := map[netip.Addr][]*corev1.Pod{}
-	for _, pod := range cache.Pods.All(state) {
-		if address, err := netip.ParseAddr(pod.Status.PodIP); err == nil && ranges[pod.Spec.NodeName].Contains(address) {
-			claims[address] = append(claims[address], pod)
+		if pods, valid := endpoints.PodRange(node); valid {
+			residents = append(residents, resident{ingressServer, network.NodeSide(pods)})
 		}
 	}
-	var residents []resident
-	for _, address := range slices.SortedFunc(maps.Keys(claims), netip.Addr.Compare) {
-		if pods := claims[address]; len(pods) == 1 {
-			residents = append(residents, resident{pods[0], address})
+	for _, pod := range cache.Pods.All(state) {
+		if address, _ := netip.ParseAddr(pod.Status.PodIP); !pod.Spec.HostNetwork && slices.Contains(endpoints.PodsAt(state, address), pod) {
+			residents = append(residents, resident{pod, address})
 		}
 	}
 	return residents
@@ -67,8 +64,8 @@ type census struct {
 	in map[string][]resident
 }
 
-func newCensus(state *cache.State, residents []resident) census {
-	c := census{cache.Namespaces.All(state), append(slices.Clip(residents), clusterDNS), map[string][]resident{}}
+func newCensus(state *cache.State) census {
+	c := census{cache.Namespaces.All(state), residentsOf(state), map[string][]resident{}}
 	for _, r := range c.all {
 		c.in[r.Namespace] = append(c.in[r.Namespace], r)
 	}

@@ -8,6 +8,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"wherry.dev/wherry/services/internal/cache"
 )
 
 // Guard is what NetworkPolicies make of the connections to a node's pods, or of those from them.
@@ -28,6 +30,15 @@ type Allowance struct {
 }
 
 var policyProtocols = map[corev1.Protocol]Protocol{corev1.ProtocolTCP: TCP, corev1.ProtocolUDP: UDP, corev1.ProtocolSCTP: SCTP}
+
+func guardsOf(state *cache.State, node string) (ingress, egress Guard) {
+	policies := cache.NetworkPolicies.All(state)
+	if len(policies) == 0 {
+		return ingress, egress
+	}
+	c := newCensus(state)
+	return c.guard(policies, networkingv1.PolicyTypeIngress, node), c.guard(policies, networkingv1.PolicyTypeEgress, node)
+}
 
 // guard compiles one direction of the policies for the pods of a node.
 func (c census) guard(policies []*networkingv1.NetworkPolicy, direction networkingv1.PolicyType, node string) (g Guard) {

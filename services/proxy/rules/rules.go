@@ -7,10 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-
-	"wherry.dev/wherry/services/internal/cache"
-	"wherry.dev/wherry/services/internal/network"
 )
 
 // Protocol is an IP protocol's number.
@@ -38,6 +34,14 @@ type Frontend struct {
 	Protocol Protocol
 }
 
+// String reads like "10.96.0.2:80/TCP".
+func (f Frontend) String() string {
+	if f.Protocol == UDP {
+		return f.AddrPort.String() + "/UDP"
+	}
+	return f.AddrPort.String() + "/TCP"
+}
+
 // Ruleset is everything about a node's network that follows from the cluster's objects.
 type Ruleset struct {
 	// Backends has the endpoints of each frontend that has any: those on this node, then the rest.
@@ -49,50 +53,26 @@ type Ruleset struct {
 	Affinity map[Frontend]time.Duration
 	// Peers has the address of the node behind each other pod range.
 	Peers map[netip.Prefix]netip.Addr
+	// Side is the node's address in its own pod range, if it has a range.
+	Side netip.Addr
+	// OpenNodes has the addresses of the nodes that pods may connect to, because a pod is there.
+	OpenNodes map[netip.Addr]bool
 
 	Ingress, Egress Guard
 }
 
-// Compile returns a node's rules for a state of the proxies' view.
-func Compile(state *cache.State, node Node) Ruleset {
-	ruleset := Ruleset{
-		Backends: map[Frontend][]netip.AddrPort{}, Local: map[Frontend]int{}, Affinity: map[Frontend]time.Duration{},
-		Peers: map[netip.Prefix]netip.Addr{},
-	}
-	nodes := map[string]netip.Addr{node.Name: node.Address.Addr()}
-	for _, peer := range cache.Nodes.All(state) {
-		pods, valid := podRange(peer)
-		if address, reachable := node.addressOf(peer); valid && reachable {
-			ruleset.Peers[pods], nodes[peer.Name] = address, address
-		}
-	}
-	residents := residentsOf(state)
-	frontends{ruleset, node, nodes, map[Frontend]bool{}}.add(state, residents)
-	if policies := cache.NetworkPolicies.All(state); len(policies) > 0 {
-		c := newCensus(state, residents)
-		ruleset.Ingress = c.guard(policies, networkingv1.PolicyTypeIngress, node.Name)
-		ruleset.Egress = c.guard(policies, networkingv1.PolicyTypeEgress, node.Name)
-	}
-	return ruleset
+func (r *Ruleset) makeRoom() {
+	r.Backends, r.Local, r.Affinity = map[Frontend][]netip.AddrPort{}, map[Frontend]int{}, map[Frontend]time.Duration{}
 }
 
-func podRange(node *corev1.Node) (netip.Prefix, bool) {
-	pods, err := netip.ParsePrefix(node.Spec.PodCIDR)
-	if err != nil || pods.Bits() != network.NodeBits || !network.Pods.Contains(pods.Addr()) {
-		return netip.Prefix{}, false
+func (r *Ruleset) put(frontend Frontend, t target) {
+	if len(t.backends) == 0 {
+		return
 	}
-	return pods.Masked(), true
-}
-
-// addressOf returns where another node can be reached, if it can.
-func (n Node) addressOf(peer *corev1.Node) (netip.Addr, bool) {
-	for _, reported := range peer.Status.Addresses {
-		// After the cluster has been down, a Node has its old address until its agent reports.
-		// That may be on another network, or be this node's now.
-		address, err := netip.ParseAddr(reported.Address)
-		if err == nil && reported.Type == corev1.NodeInternalIP && n.Address.Contains(address) && address != n.Address.Addr() {
-			return address, peer.Name != n.Name
-		}
+	if r.Backends[frontend] = t.backends; t.local {
+		r.Local[frontend] = t.near
 	}
-	return netip.Addr{}, false
+	if t.affinity > 0 {
+		r.Affinity[frontend] = t.affinity
+	}
 }

@@ -21,16 +21,17 @@ func service(name, clusterIP string, ports ...corev1.ServicePort) *corev1.Servic
 	return &corev1.Service{ObjectMeta: plantest.Meta(name), Spec: corev1.ServiceSpec{ClusterIP: clusterIP, Ports: ports}}
 }
 
-// slice serves a port at 8080. An address that ends in ! is not ready, and one in ? does not say.
+// slice serves a port at 8080. An address that ends in ! is not ready, one in ~ is terminating, and one in ? does not say.
 func slice(name, service string, port corev1.ServicePort, addresses ...string) *discoveryv1.EndpointSlice {
 	s := &discoveryv1.EndpointSlice{
 		ObjectMeta: plantest.Meta(name, discoveryv1.LabelServiceName+"="+service),
 		Ports:      []discoveryv1.EndpointPort{{Name: &port.Name, Protocol: &port.Protocol, Port: new(int32(8080))}},
 	}
 	for _, address := range addresses {
-		endpoint := discoveryv1.Endpoint{Addresses: []string{strings.TrimRight(address, "!?")}}
+		endpoint := discoveryv1.Endpoint{Addresses: []string{strings.TrimRight(address, "!?~")}}
 		if !strings.HasSuffix(address, "?") {
-			endpoint.Conditions.Ready = new(!strings.HasSuffix(address, "!"))
+			endpoint.Conditions.Ready = new(address == endpoint.Addresses[0])
+			endpoint.Conditions.Terminating = new(strings.HasSuffix(address, "~"))
 		}
 		s.Endpoints = append(s.Endpoints, endpoint)
 	}
@@ -52,6 +53,14 @@ func TestCompile(t *testing.T) {
 	younger.CreationTimestamp = metav1.Unix(1, 0)
 	placed := slice("web-1", "web", http, "10.244.2.2", "10.244.9.2")
 	placed.Endpoints[0].NodeName, placed.Endpoints[1].NodeName = new("node-2"), new("node-1")
+	placed.Endpoints[0].Zone = new("north")
+	zoned := node("node-1", "10.244.1.0/24", "172.30.0.11")
+	zoned.Labels = map[string]string{corev1.LabelTopologyZone: "north"}
+	onNode := func(name, node, address string, ports ...corev1.ContainerPort) *corev1.Pod {
+		p := pod(name, address, "a", ports...)
+		p.Spec.NodeName, p.Spec.HostNetwork = node, true
+		return p
+	}
 	with := func(service *corev1.Service, fields string) *corev1.Service {
 		service = service.DeepCopy()
 		if err := yaml.UnmarshalStrict([]byte("{"+fields+"}"), &service.Spec); err != nil {
@@ -109,7 +118,37 @@ func TestCompile(t *testing.T) {
 		},
 		"hostPorts, unless a NodePort has the number": {
 			twoNodes(exposed, pod("here", "10.244.1.2", "a", hostPort(81, ""), hostPort(30080, ""), hostPort(82, "127.0.0.1")), pod("there", "10.244.2.2", "a", hostPort(81, "0.0.0.0"), hostPort(30080, ""))),
+			[]string{"10.244.2.0/24 via 172.30.0.12", "127.0.0.1:82/6 -> [10.244.1.2:8080]", "172.30.0.11:81/6 -> [10.244.1.2:8080]", "172.30.0.12:81/6 -> [10.244.2.2:8080]"},
+		},
+		"a hostIP must be its node's, and the Ingresses' ports are nobody's": {
+			twoNodes(
+				pod("here", "10.244.1.2", "a", hostPort(81, "172.30.0.11"), hostPort(82, "172.30.0.12"), hostPort(83, "172.30.0.5"), hostPort(53, "127.0.0.11"), hostPort(10280, "")),
+				pod("there", "10.244.2.2", "a", hostPort(81, "172.30.0.12"), hostPort(84, "127.0.0.1"))),
 			[]string{"10.244.2.0/24 via 172.30.0.12", "172.30.0.11:81/6 -> [10.244.1.2:8080]", "172.30.0.12:81/6 -> [10.244.2.2:8080]"},
+		},
+		"a hostNetwork pod opens its own node, and needs no translation": {
+			twoNodes(onNode("honest", "node-2", "172.30.0.12", hostPort(8080, "")), onNode("lying", "node-1", "172.30.0.5")),
+			[]string{"10.244.2.0/24 via 172.30.0.12", "172.30.0.12 is open"},
+		},
+		"an endpoint that is leaving, while there is a ready one": {
+			[]cache.Object{web, slice("web-1", "web", http, "10.244.1.2~", "10.244.1.3")},
+			[]string{"10.96.0.2:80/6 -> [10.244.1.3:8080]"},
+		},
+		"an endpoint that is leaving, as the last": {
+			[]cache.Object{web, slice("web-1", "web", http, "10.244.1.2~", "10.244.1.3!")},
+			[]string{"10.96.0.2:80/6 -> [10.244.1.2:8080]"},
+		},
+		"the same node is preferred": {
+			[]cache.Object{with(web, "trafficDistribution: PreferSameNode"), placed},
+			[]string{"10.96.0.2:80/6 -> [10.244.9.2:8080]"},
+		},
+		"the same zone is preferred": {
+			[]cache.Object{with(web, "trafficDistribution: PreferSameZone"), placed, zoned},
+			[]string{"10.96.0.2:80/6 -> [10.244.2.2:8080]"},
+		},
+		"a preference that cannot be met": {
+			[]cache.Object{with(web, "trafficDistribution: PreferSameNode"), slice("web-1", "web", http, "10.244.2.2"), zoned},
+			[]string{"10.96.0.2:80/6 -> [10.244.2.2:8080]"},
 		},
 		"routes to the nodes that can be reached": {
 			[]cache.Object{
@@ -133,6 +172,9 @@ func TestCompile(t *testing.T) {
 			}
 			for pods, peer := range ruleset.Peers {
 				got = append(got, fmt.Sprintf("%s via %s", pods, peer))
+			}
+			for address := range ruleset.OpenNodes {
+				got = append(got, address.String()+" is open")
 			}
 			slices.Sort(got)
 			plantest.Expect(t, "the rules", got, c.want...)

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -10,134 +9,120 @@ import (
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/internal/cache"
-	"wherry.dev/wherry/services/internal/hostports"
 	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/proxy/endpoints"
 )
 
-// offer is one port of a Service, with its endpoints.
-type offer struct {
-	service  *corev1.Service
-	port     corev1.ServicePort
-	protocol Protocol
-	// near are the endpoints on this node, and all has those first.
-	near, all []netip.AddrPort
+// claim asks that a frontend lead to a target. The lowest rank wins, and then the oldest.
+type claim struct {
+	frontend Frontend
+	target   target
+	rank     rank
+	since    time.Time
+	owner    cache.Ref
 }
 
-func offersOf(state *cache.State, service *corev1.Service, node Node) (offers []offer) {
+type rank int
+
+const (
+	allotted rank = iota
+	hostPort
+	externalIP
+)
+
+// target is one frontend's part of a Ruleset.
+type target struct {
+	backends []netip.AddrPort
+	// local says that clients from outside the node get only the first near backends.
+	local    bool
+	near     int
+	affinity time.Duration
+}
+
+func (t target) equal(other target) bool {
+	return slices.Equal(t.backends, other.backends) &&
+		(len(t.backends) == 0 || t.local == other.local && t.near == other.near && t.affinity == other.affinity)
+}
+
+// claimsOf takes a Service, which may not exist, or allPods.
+func (s *site) claimsOf(state *cache.State, owner cache.Ref) (claims []claim) {
+	if owner == allPods {
+		return s.hostPorts(state)
+	}
+	service, exists := cache.Services.Get(state, owner.Namespace, owner.Name)
+	if !exists {
+		return nil
+	}
 	clusterIP, err := netip.ParseAddr(service.Spec.ClusterIP)
 	if err != nil || !network.Services.Contains(clusterIP) || clusterIP == network.DNS {
 		return nil
 	}
-	ready := endpoints.Ready(state, service)
+	serving := endpoints.Serving(state, service)
 	if clusterIP == network.API {
 		// This Service alone may lead into the control plane's network, so only the gateway's own
 		// slice says where to.
-		ready = slices.DeleteFunc(ready, func(e endpoints.Endpoint) bool { return e.Slice.Name != service.Name })
+		serving = slices.DeleteFunc(serving, func(e endpoints.Endpoint) bool { return e.Slice.Name != service.Name })
 	}
-	here := slices.DeleteFunc(slices.Clone(ready), func(e endpoints.Endpoint) bool { return e.Node != node.Name })
 	for _, port := range service.Spec.Ports {
-		if protocol, carried := protocols[port.Protocol]; carried {
-			near := backendsOf(here, port)
-			far := slices.DeleteFunc(backendsOf(ready, port), func(backend netip.AddrPort) bool { return slices.Contains(near, backend) })
-			offers = append(offers, offer{service, port, protocol, near, slices.Concat(near, far)})
+		protocol, carried := protocols[port.Protocol]
+		if !carried {
+			continue
 		}
-	}
-	return offers
-}
-
-func backendsOf(ready []endpoints.Endpoint, port corev1.ServicePort) []netip.AddrPort {
-	var backends []netip.AddrPort
-	for _, endpoint := range ready {
-		if number, ok := endpoint.Port(port); ok {
-			backends = append(backends, netip.AddrPortFrom(endpoint.Address, number))
+		ask := func(address netip.Addr, number int32, to target, r rank) {
+			to.affinity = affinityOf(service)
+			claims = append(claims, claim{frontend: Frontend{netip.AddrPortFrom(address, uint16(number)), protocol}, target: to, rank: r, since: service.CreationTimestamp.Time})
 		}
-	}
-	slices.SortFunc(backends, netip.AddrPort.Compare)
-	return slices.Compact(backends)
-}
-
-// frontends adds to a ruleset. Whatever asks for a frontend first has it, even with no endpoint.
-type frontends struct {
-	Ruleset
-	node Node
-	// nodes has the addresses of this node and of its peers, by name.
-	nodes map[string]netip.Addr
-	taken map[Frontend]bool
-}
-
-func (f frontends) add(state *cache.State, residents []resident) {
-	var offers, external []offer
-	for _, service := range cache.Services.All(state) {
-		offers = append(offers, offersOf(state, service, f.node)...)
-	}
-	for _, o := range offers {
-		backends := o.all
-		if ptr.Deref(o.service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal {
-			backends = o.near
+		internal, external := s.targetsOf(service, port, serving)
+		ask(clusterIP, port.Port, internal, allotted)
+		if port.NodePort != 0 {
+			ask(s.Address.Addr(), port.NodePort, external, allotted)
 		}
-		f.take(o.at(netip.MustParseAddr(o.service.Spec.ClusterIP), o.port.Port), backends, affinityOf(o.service))
-		if o.port.NodePort != 0 {
-			f.expose(o.at(f.node.Address.Addr(), o.port.NodePort), o)
-		}
-		if len(o.service.Spec.ExternalIPs) > 0 {
-			external = append(external, o)
-		}
-	}
-	for _, r := range residents {
-		f.addHostPorts(r)
-	}
-	slices.SortStableFunc(external, func(a, b offer) int { return a.service.CreationTimestamp.Compare(b.service.CreationTimestamp.Time) })
-	for _, o := range external {
-		for _, text := range o.service.Spec.ExternalIPs {
-			if address, err := netip.ParseAddr(text); err == nil && f.mayLend(address, o.port.Port) {
-				f.expose(o.at(address, o.port.Port), o)
+		for _, text := range service.Spec.ExternalIPs {
+			if address, err := netip.ParseAddr(text); err == nil && s.mayLend(address, port.Port) {
+				ask(address, port.Port, external, externalIP)
 			}
 		}
 	}
+	return claims
 }
 
-func (o offer) at(address netip.Addr, port int32) Frontend {
-	return Frontend{netip.AddrPortFrom(address, uint16(port)), o.protocol}
+// targetsOf returns where a port leads at the ClusterIP, and at any other address.
+func (s *site) targetsOf(service *corev1.Service, port corev1.ServicePort, serving []endpoints.Endpoint) (internal, external target) {
+	usable := endpoints.Usable(serving, port)
+	internal.backends = s.backendsOf(s.preferred(service, usable), port)
+	external = internal
+	if ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal {
+		internal.backends = s.backendsOf(endpoints.Usable(s.here(serving), port), port)
+	}
+	if service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
+		external = target{backends: s.backendsOf(usable, port), local: true, near: len(s.backendsOf(s.here(usable), port))}
+	}
+	return internal, external
 }
 
-// take reports whether the frontend now leads to the backends.
-func (f frontends) take(frontend Frontend, backends []netip.AddrPort, affinity time.Duration) bool {
-	taken := f.taken[frontend]
-	if f.taken[frontend] = true; taken || len(backends) == 0 {
-		return false
+// preferred narrows endpoints to the closest, as far as trafficDistribution asks and there are any.
+func (s *site) preferred(service *corev1.Service, all []endpoints.Endpoint) []endpoints.Endpoint {
+	distribution := ptr.Deref(service.Spec.TrafficDistribution, "")
+	if distribution == "" {
+		return all
 	}
-	if f.Backends[frontend] = backends; affinity > 0 {
-		f.Affinity[frontend] = affinity
+	if here := s.here(all); len(here) > 0 && distribution == corev1.ServiceTrafficDistributionPreferSameNode {
+		return here
 	}
-	return true
+	if zoned := slices.DeleteFunc(slices.Clone(all), func(e endpoints.Endpoint) bool { return e.Zone != s.zone }); len(zoned) > 0 && s.zone != "" {
+		return zoned
+	}
+	return all
 }
 
-// expose adds a frontend that clients outside the node may use.
-func (f frontends) expose(frontend Frontend, o offer) {
-	if f.take(frontend, o.all, affinityOf(o.service)) && o.service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
-		f.Local[frontend] = len(o.near)
-	}
+func (s *site) here(all []endpoints.Endpoint) []endpoints.Endpoint {
+	return slices.DeleteFunc(slices.Clone(all), func(e endpoints.Endpoint) bool { return e.Node != s.Name })
 }
 
-// addHostPorts covers the pods of other nodes too, because a pod may not connect to those nodes.
-func (f frontends) addHostPorts(r resident) {
-	node, known := f.nodes[r.Spec.NodeName]
-	for _, port := range hostports.Wanted(r.Pod) {
-		if protocol, carried := protocols[port.Protocol]; known && carried && f.mayLend(node, port.HostPort) {
-			f.take(Frontend{netip.AddrPortFrom(node, uint16(port.HostPort)), protocol}, []netip.AddrPort{netip.AddrPortFrom(r.address, uint16(port.ContainerPort))}, 0)
-		}
-	}
-}
-
-// mayLend keeps a user's choice of address from capturing what is meant for a pod, a ClusterIP,
-// another node's NodePort or the control plane.
-func (f frontends) mayLend(address netip.Addr, port int32) bool {
-	if f.node.Address.Contains(address) {
-		nodePort := port >= network.FirstNodePort && port <= network.LastNodePort
-		return address == f.node.Address.Addr() || !nodePort && slices.Contains(slices.Collect(maps.Values(f.nodes)), address)
-	}
-	return address.Is4() && address.IsGlobalUnicast() && !network.Pods.Contains(address) && !network.Services.Contains(address)
+// backendsOf puts those on this node first.
+func (s *site) backendsOf(usable []endpoints.Endpoint, port corev1.ServicePort) []netip.AddrPort {
+	near := endpoints.Addresses(s.here(usable), port)
+	return append(near, slices.DeleteFunc(endpoints.Addresses(usable, port), func(backend netip.AddrPort) bool { return slices.Contains(near, backend) })...)
 }
 
 func affinityOf(service *corev1.Service) time.Duration {

@@ -1,6 +1,9 @@
 package system
 
 import (
+	"slices"
+
+	networkingv1 "k8s.io/api/networking/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -8,6 +11,7 @@ import (
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/internal/claims"
 	"wherry.dev/wherry/services/internal/dockervolume"
+	"wherry.dev/wherry/services/internal/ingresses"
 )
 
 // storageClass has the name that manifests written for kind, minikube and GKE ask for.
@@ -20,16 +24,32 @@ func storageClass() fixture {
 	}}
 }
 
-// create stores a fixture. A StorageClass becomes the default only if there is none: as the newest,
-// it would take the place of the one that somebody has chosen.
+func ingressClass() fixture {
+	return fixture{kinds.IngressClass, &networkingv1.IngressClass{
+		ObjectMeta: metav1.ObjectMeta{Name: ingresses.Class},
+		Spec:       networkingv1.IngressClassSpec{Controller: ingresses.Controller},
+	}}
+}
+
+// create stores a fixture. A class becomes the default only if there is none: as the newest, it
+// would take the place of the one that somebody has chosen.
 func create(tx *pipeline.Tx, target pipeline.Target, object kinds.Object) error {
-	if target.Kind == kinds.StorageClass {
+	switch target.Kind {
+	case kinds.StorageClass:
 		others, err := pipeline.All[*storagev1.StorageClass](tx, kinds.StorageClass, "")
 		if err != nil {
 			return err
 		}
 		if object.SetAnnotations(nil); claims.DefaultClass(others) == nil {
 			object.SetAnnotations(map[string]string{claims.DefaultClassAnnotation: "true"})
+		}
+	case kinds.IngressClass:
+		others, err := pipeline.All[*networkingv1.IngressClass](tx, kinds.IngressClass, "")
+		if err != nil {
+			return err
+		}
+		if object.SetAnnotations(nil); !slices.ContainsFunc(others, ingresses.IsDefault) {
+			object.SetAnnotations(map[string]string{networkingv1.AnnotationIsDefaultIngressClass: "true"})
 		}
 	}
 	_, err := tx.Create(target, object)
