@@ -34,7 +34,7 @@ func Wire(pid int, address netip.Addr, within netip.Prefix) error {
 		netlink.LinkSetUp(outer),
 		pod.LinkSetUp(inner),
 		pod.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopback}}),
-		netlink.RouteReplace(&netlink.Route{LinkIndex: outer.Attrs().Index, Dst: single(address), Scope: netlink.SCOPE_LINK}),
+		netlink.RouteReplace(&netlink.Route{LinkIndex: outer.Attrs().Index, Dst: single(address), Src: nodeAddress(), Scope: netlink.SCOPE_LINK}),
 		pod.RouteReplace(&netlink.Route{LinkIndex: inner.Attrs().Index, Dst: single(gateway), Scope: netlink.SCOPE_LINK}),
 		pod.RouteReplace(&netlink.Route{LinkIndex: inner.Attrs().Index, Gw: gateway.AsSlice()}),
 	)
