@@ -4,6 +4,11 @@ name: wherry
 x-labels: &labels
   wherry.dev/cluster: ${COMPOSE_PROJECT_NAME}
 
+# The control plane has its mirror pods on this node.
+x-mirrored: &mirrored
+  <<: *labels
+  wherry.dev/node: node-1
+
 x-daemon: &daemon
   restart: unless-stopped
   labels: *labels
@@ -45,6 +50,14 @@ x-docker-socket: &docker-socket
 
 # The agent reads what containers use from here.
 x-cgroups: &cgroups /sys/fs/cgroup:/host/cgroup:ro
+
+# Each agent runs the pods in the folder that has its node's name.
+x-static-pods: &static-pods
+  type: bind
+  source: ${WHERRY_DIR:-.wherry}/static-pods
+  target: /etc/wherry/static-pods
+  read_only: true
+  bind: {create_host_path: true}
 
 # A holder owns its node's network namespace. Recreating it restarts the node's pods, so nothing in its
 # definition depends on the version of the services. When it is stopped it takes the pods down.
@@ -127,6 +140,7 @@ services:
 
   postgres:
     <<: *daemon
+    labels: {<<: *mirrored, wherry.dev/role: postgres}
     image: ${WHERRY_POSTGRES_IMAGE:-postgres:17}
     depends_on: *after-init
     environment:
@@ -141,6 +155,7 @@ services:
 
   nats:
     <<: *daemon
+    labels: {<<: *mirrored, wherry.dev/role: nats}
     image: ${WHERRY_NATS_IMAGE:-nats:2.15.3}
     depends_on: *after-init
     command: [--config, /run/wherry/nats.conf]
@@ -151,6 +166,7 @@ services:
 
   gateway:
     <<: *control-plane
+    labels: {<<: *mirrored, wherry.dev/role: gateway}
     command: [gateway]
     depends_on:
       <<: *after-init
@@ -176,6 +192,7 @@ services:
 
   controller:
     <<: *control-plane
+    labels: {<<: *mirrored, wherry.dev/role: controller}
     command: [controller]
     environment:
       <<: *logs
@@ -187,6 +204,7 @@ services:
 
   scheduler:
     <<: *control-plane
+    labels: {<<: *mirrored, wherry.dev/role: scheduler}
     command: [scheduler]
     depends_on: *after-gateway
     volumes: ["scheduler-credentials:/run/wherry"]
@@ -206,11 +224,12 @@ services:
       <<: *after-gateway
       node-1: {condition: service_started, restart: true}
     labels: {<<: *labels, wherry.dev/role: agent, wherry.dev/node: node-1}
-    environment: {<<: *agent-environment, WHERRY_NODE: node-1, WHERRY_HOST_PORTS: "on"}
+    environment: {<<: *agent-environment, WHERRY_NODE: node-1, WHERRY_HOST_PORTS: "on", WHERRY_ADDS_NODES: "on"}
     volumes:
       - *docker-socket
       - *cgroups
       - pulls:/var/lib/wherry-pulls
+      - *static-pods
       - node-1-agent-credentials:/run/wherry
       - node-1-pods:/var/lib/wherry
       - node-1-memory:/var/lib/wherry-memory
@@ -242,6 +261,7 @@ services:
       - *docker-socket
       - *cgroups
       - pulls:/var/lib/wherry-pulls
+      - *static-pods
       - node-2-agent-credentials:/run/wherry
       - node-2-pods:/var/lib/wherry
       - node-2-memory:/var/lib/wherry-memory

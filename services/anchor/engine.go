@@ -17,9 +17,12 @@ import (
 type engine string
 
 type container struct {
-	ID    string `json:"Id"`
-	State string
+	ID     string `json:"Id"`
+	State  string
+	Labels map[string]string
 }
+
+func (c container) role() string { return c.Labels["wherry.dev/role"] }
 
 // list returns the containers, running or not, that have all the labels.
 func (e engine) list(ctx context.Context, labels ...string) ([]container, error) {
@@ -33,6 +36,11 @@ func (e engine) list(ctx context.Context, labels ...string) ([]container, error)
 	}
 	var containers []container
 	return containers, json.Unmarshal(body, &containers)
+}
+
+func (e engine) remove(ctx context.Context, c container) error {
+	_, err := e.call(ctx, "DELETE", "/containers/"+c.ID+"?force=1&v=1")
+	return err
 }
 
 // call speaks HTTP/1.0, where the answer simply ends with the connection. net/http would double

@@ -44,7 +44,7 @@ func hold(ctx context.Context, grace string) error {
 		slog.Error("cannot start the node's agent and proxy; run `docker compose up -d`", "error", err)
 	}
 	<-ctx.Done()
-	if err := persist(context.WithoutCancel(ctx), h.grace+removalTimeout, h.clear); err != nil {
+	if err := h.stop(context.WithoutCancel(ctx)); err != nil {
 		return fmt.Errorf("removing the containers of node %s: %w", h.node, err)
 	}
 	slog.Info("stopped")
@@ -83,16 +83,26 @@ func (h holder) revive(ctx context.Context) error {
 	return errors.Join(h.each(ctx, "agent", start), h.each(ctx, "proxy", start))
 }
 
-// clear removes the node's pods and forwarders. The agent goes first, or it would put them back.
-func (h holder) clear(ctx context.Context) error {
-	stop := func(c container) error {
+// stop takes the node down. The agent goes first, or it would put back what is removed.
+func (h holder) stop(ctx context.Context) error {
+	if err := persist(ctx, h.grace+removalTimeout, func(ctx context.Context) error { return h.each(ctx, "agent", h.stopper(ctx)) }); err != nil {
+		return err
+	}
+	added := make(chan error)
+	go func() { added <- h.clearAdded(ctx) }()
+	return errors.Join(persist(ctx, h.grace+removalTimeout, h.clear), <-added)
+}
+
+func (h holder) stopper(ctx context.Context) func(container) error {
+	return func(c container) error {
 		_, err := h.engine.call(ctx, "POST", fmt.Sprintf("/containers/%s/stop?t=%.0f", c.ID, h.grace.Seconds()))
 		return err
 	}
-	remove := func(c container) error {
-		_, err := h.engine.call(ctx, "DELETE", "/containers/"+c.ID+"?force=1&v=1")
-		return err
-	}
+}
+
+// clear removes the node's pods and forwarders. Its agent may have been started again meanwhile.
+func (h holder) clear(ctx context.Context) error {
+	stop, remove := h.stopper(ctx), func(c container) error { return h.engine.remove(ctx, c) }
 	// The engine may still finish a creation that the agent asked for, so look until nothing is left.
 	left := func(c container) error { return fmt.Errorf("container %.12s is still there", c.ID) }
 	for _, step := range []struct {
@@ -120,6 +130,10 @@ func (h holder) each(ctx context.Context, role string, do func(container) error)
 	if err != nil {
 		return err
 	}
+	return together(containers, do)
+}
+
+func together(containers []container, do func(container) error) error {
 	failures := make([]error, len(containers))
 	var all sync.WaitGroup
 	for i, c := range containers {

@@ -62,6 +62,9 @@ func (g *gateway) call(ctx context.Context, method, path string, query url.Value
 		return nil, err
 	}
 	request.Header.Set("Accept", "application/json")
+	if method == http.MethodPatch {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	}
 	response, err := g.client.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("reaching the cluster, which `make up` starts: %w", err)

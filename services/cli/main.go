@@ -39,5 +39,6 @@ func newCommand() *cobra.Command {
 		versionCommand(api),
 	)
 	command.AddCommand(traceCommand(api), historyCommand(api), getCommand(api), undoCommand(api))
+	command.AddCommand(configCommand(api), nodeCommand(api))
 	return command
 }

@@ -64,7 +64,7 @@ func (c cluster) initialize() error {
 			return err
 		}
 	}
-	if err := cmp.Or(c.writeAdmin(s), c.prepareAudit()); err != nil {
+	if err := cmp.Or(c.writeAdmin(s), c.prepareAudit(), c.prepareStaticPods()); err != nil {
 		return err
 	}
 	slog.Info("the credentials are in place", "cluster", c.name, "folder", c.adminOnHost)

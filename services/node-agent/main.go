@@ -15,6 +15,7 @@ import (
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/feed"
+	"wherry.dev/wherry/services/internal/join"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/calls"
 	"wherry.dev/wherry/services/node-agent/docker"
@@ -79,6 +80,9 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := join.As(ctx, join.Agent); err != nil {
+		return err
+	}
 	gateway, err := client.Dial(client.FromEnvironment())
 	if err != nil {
 		return err
@@ -98,7 +102,6 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 		return err
 	}
 	manager := pods.New(config)
-	view.OnChange = manager.Notice
 
 	// What the store holds from an earlier run is not to be trusted until each part has gone over it.
 	var awaited []<-chan struct{}
@@ -106,6 +109,14 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 		done := make(chan struct{})
 		awaited = append(awaited, done)
 		return sync.OnceFunc(func() { close(done) })
+	}
+	own, err := newUnbound(manager, host, await)
+	if err != nil {
+		return err
+	}
+	view.OnChange = func(s *cache.State, changes []cache.Change) {
+		manager.Notice(s, changes)
+		own.mirrors.Notice(s, changes)
 	}
 	keeper := node.Keeper{
 		Name: s.Node, Address: host.holder.Address, Machine: host.machine, Engine: s.engine, Warden: config.Warden,
@@ -126,16 +137,17 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 	group.Go(func() error { return manager.Run(ctx) })
 	group.Go(func() error { return keeper.Run(ctx) })
 	group.Go(func() error { return holder.run(ctx) })
-	always(calls.Answerer{Gateway: gateway.Streams(), Driver: driver, View: &view.Cache, Meter: config.Warden.Meter}.Run)
+	always(calls.Answerer{Gateway: gateway.Streams(), Driver: driver, View: &view.Cache, Meter: config.Warden.Meter, PodMeter: own.meter, Mirrors: own.mirrors}.Run)
 	always(func(ctx context.Context) { runEquipment(ctx, config, manager.Changed) })
 	always(errands.Runner{Node: s.Node, Driver: driver, Gateway: gateway, View: &view.Cache}.Run)
+	always(own.run)
 	always(reporter{gateway, view, manager, awaited}.run)
 	always(func(ctx context.Context) { gateway.Follow(ctx, feed.NodeViewPrefix+s.Node, view) })
 	always(func(ctx context.Context) { gateway.Follow(ctx, feed.PortsView, services) })
 	always(func(ctx context.Context) {
 		driver.Watch(ctx, docker.Watcher{
-			Pod: manager.Changed, Forwarders: ports.Doubt, Holder: holder.doubted.Raise,
-			Everything: func() { manager.Doubt(); ports.Doubt(); holder.doubted.Raise() },
+			Pod: manager.Changed, Forwarders: ports.Doubt, Holder: holder.doubted.Raise, Services: own.doubt, ServiceEnded: own.mirrors.Ended,
+			Everything: func() { manager.Doubt(); ports.Doubt(); holder.doubted.Raise(); own.doubt() },
 		})
 	})
 	return group.Wait()

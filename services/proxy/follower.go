@@ -87,7 +87,7 @@ func (f *follower) catchUp() {
 			slog.Error("could not change the node's rules; trying again", "revision", revision, "error", err)
 			return
 		}
-		tell(change, revision)
+		f.tell(change, revision)
 	}
 	if revision > 0 {
 		f.reached(revision)
@@ -95,13 +95,13 @@ func (f *follower) catchUp() {
 }
 
 // tell logs a change that has taken effect.
-func tell(change rules.Change, revision int64) {
+func (f *follower) tell(change rules.Change, revision int64) {
 	if change.Before == nil {
 		slog.Info("wrote the node's rules", "revision", revision, "frontends", len(change.After.Backends), "peers", len(change.After.Peers))
 		return
 	}
 	for frontend, backends := range change.After.Backends {
-		slog.Info("a frontend has new endpoints", "frontend", frontend.String(), "endpoints", len(backends), "revision", revision)
+		slog.Info("a frontend has new endpoints", "of", f.compiler.Owner(frontend), "frontend", frontend.String(), "endpoints", len(backends), "revision", revision)
 	}
 	for frontend := range change.Before.Backends {
 		if change.After.Backends[frontend] == nil {

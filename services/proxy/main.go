@@ -15,6 +15,7 @@ import (
 
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/feed"
+	"wherry.dev/wherry/services/internal/join"
 	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/proxy/clusterdns"
@@ -45,6 +46,9 @@ func run(ctx context.Context) error {
 		return err
 	}
 	// Credentials come first, so that a proxy started outside a cluster changes nothing.
+	if err := join.As(ctx, join.Proxy); err != nil {
+		return err
+	}
 	gateway, err := client.Dial(client.FromEnvironment())
 	if err != nil {
 		return err
@@ -67,6 +71,7 @@ func run(ctx context.Context) error {
 	directory := &ingress.Directory{Cache: &f.cache, Node: name}
 	checks := &health.Server{Cache: &f.cache, Node: name, Address: address}
 	front.server, f.listeners = ingress.NewServer(directory, directory.Dial), append(f.listeners, directory.Notice, checks.Notice)
+	go gateway.Attend(ctx, f.answers(namespace))
 	resolver := &clusterdns.Server{Cache: &f.cache, Upstream: upstream, Patience: dnsPatience}
 
 	// Rules and DNS go on while the Ingresses' requests are drained.

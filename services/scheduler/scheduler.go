@@ -11,6 +11,7 @@ import (
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
+	"wherry.dev/wherry/services/internal/mirror"
 	"wherry.dev/wherry/services/internal/reconcile"
 	"wherry.dev/wherry/services/scheduler/placement"
 )
@@ -72,7 +73,9 @@ func waiting(pod *corev1.Pod) bool {
 }
 
 // occupies reports whether a pod takes room on a node, as it does until it has really stopped.
-func occupies(pod *corev1.Pod) bool { return pod != nil && pod.Spec.NodeName != "" && !finished(pod) }
+func occupies(pod *corev1.Pod) bool {
+	return pod != nil && pod.Spec.NodeName != "" && !finished(pod) && !mirror.OfService(pod)
+}
 
 func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed

@@ -31,6 +31,7 @@ type request struct {
 type rule func(request) error
 
 var mutating = []rule{
+	keepServicesReadOnly,
 	onCreate(giveDefaultLimits),
 	onCreate(giveServiceAccount),
 	// These two refuse before validation does, and again after the webhooks.
@@ -88,11 +89,17 @@ func onCreate[T kinds.Object](apply func(request, T) error) rule {
 
 // Mutate implements pipeline.Admission.
 func (c Chain) Mutate(tx *pipeline.Tx, attempt pipeline.Attempt) error {
+	if reportsService(tx, attempt) {
+		return nil
+	}
 	return c.Extensions.Mutate(tx, attempt, func() error { return c.run(mutating, tx, attempt) })
 }
 
 // Validate implements pipeline.Admission.
 func (c Chain) Validate(tx *pipeline.Tx, attempt pipeline.Attempt) error {
+	if reportsService(tx, attempt) {
+		return c.run([]rule{restrictNode}, tx, attempt)
+	}
 	if err := c.run(validating, tx, attempt); err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -14,6 +13,7 @@ import (
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/internal/check"
 	"wherry.dev/wherry/services/internal/dockervolume"
+	"wherry.dev/wherry/services/internal/mirror"
 )
 
 // selfLabels are the labels in Kubernetes' domains by which a node may describe itself.
@@ -114,32 +114,17 @@ func (r request) restrictPod(node string) (err error) {
 }
 
 func (r request) restrictMirrorPod(node string, pod *corev1.Pod) error {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	switch owners := pod.OwnerReferences; {
-	case !mirror:
+	case !mirror.Is(pod):
 		return r.forbid("pod does not have %q annotation, node %q can only create mirror pods", corev1.MirrorPodAnnotationKey, node)
 	case pod.Spec.NodeName != node:
 		return r.forbid("node %q can only create pods with spec.nodeName set to itself", node)
 	case len(owners) != 1 || owners[0].APIVersion != "v1" || owners[0].Kind != kinds.Node.Kind || owners[0].Name != node:
 		return r.forbid("node %q can only create pods with a single owner reference set to itself", node)
-	case refersToObjects(pod):
+	case mirror.RefersToObjects(&pod.Spec):
 		return r.forbid("node %q can not create pods that reference other objects", node)
 	}
 	return nil
-}
-
-// refersToObjects knows the volumes that name no object, so that a new sort counts as one that does.
-func refersToObjects(pod *corev1.Pod) bool {
-	spec := &pod.Spec
-	return spec.ServiceAccountName != "" || len(spec.ImagePullSecrets) > 0 || len(spec.ResourceClaims) > 0 ||
-		slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool {
-			return v.EmptyDir == nil && v.HostPath == nil && v.DownwardAPI == nil && v.Image == nil
-		}) ||
-		slices.ContainsFunc(containersOf(pod), func(c *corev1.Container) bool {
-			return len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, func(e corev1.EnvVar) bool {
-				return e.ValueFrom != nil && (e.ValueFrom.SecretKeyRef != nil || e.ValueFrom.ConfigMapKeyRef != nil)
-			})
-		})
 }
 
 // restrictVolume lets a node say that it has run its own errand, and nothing else.

@@ -20,6 +20,7 @@ import (
 
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/replica"
+	"wherry.dev/wherry/services/internal/join"
 	"wherry.dev/wherry/services/internal/pki"
 	"wherry.dev/wherry/services/internal/users"
 )
@@ -37,6 +38,11 @@ type Authenticator struct {
 // Authenticate returns who has made a request, or a 401.
 func (a *Authenticator) Authenticate(r *http.Request) (User, error) {
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+		if err := CheckAdmitted(r.Context(), a.replica, r.TLS.VerifiedChains[0][0]); errors.Is(err, ErrRemoved) {
+			return User{}, apierrors.NewUnauthorized("Unauthorized: " + err.Error())
+		} else if err != nil {
+			return User{}, err
+		}
 		return holderOf(r.TLS.VerifiedChains[0][0])
 	}
 	token := bearerOf(r.Header)
@@ -84,7 +90,10 @@ func (a *Authenticator) Review(ctx context.Context, token string, audiences []st
 	if len(audiences) == 0 {
 		audiences = []string{Issuer}
 	}
+	claims, isJoining := join.Parse(token)
 	switch name, isPersonal := users.Claimed(token); {
+	case isJoining:
+		user, err = a.applicant(ctx, claims.Node, token)
 	case isPersonal:
 		user, err = a.person(ctx, name, token)
 	case strings.Count(token, ".") == 2:

@@ -15,7 +15,7 @@ import (
 
 // servicePermitted holds what the cluster's own services may do. No change to a role can take it away.
 func servicePermitted(user User, a Action) bool {
-	if user.Name == pki.Controller.Name {
+	if user.Name == pki.Controller.Name || joins(user, a) {
 		return true
 	}
 	node, isAgent := user.AgentOf()
@@ -34,7 +34,8 @@ func servicePermitted(user User, a Action) bool {
 		return isAgent && a.Name == node && a.Verb != "delete" && (a.Subresource == "" || a.Subresource == "status")
 	case kinds.Pod.GroupResource():
 		reports, deletes := a.Subresource == "status" && (a.Verb == "update" || a.Verb == "patch"), a.Subresource == "" && a.Verb == "delete"
-		return (isAgent || isScheduler) && (reports || deletes) || isScheduler && a.Subresource == "binding" && a.Verb == "create"
+		mirrors := isAgent && a.Subresource == "" && a.Verb == "create" // Admission refuses any other pod.
+		return mirrors || (isAgent || isScheduler) && (reports || deletes) || isScheduler && a.Subresource == "binding" && a.Verb == "create"
 	case kinds.PersistentVolume.GroupResource():
 		return (isAgent || isScheduler) && a.Verb == "update" && a.Subresource == ""
 	case kinds.PersistentVolumeClaim.GroupResource():

@@ -9,6 +9,8 @@ import (
 	"wherry.dev/wherry/services/gateway/aggregation"
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/discovery"
+	"wherry.dev/wherry/services/gateway/membership"
+	"wherry.dev/wherry/services/gateway/questions"
 	"wherry.dev/wherry/services/gateway/reach"
 	"wherry.dev/wherry/services/gateway/streams"
 )
@@ -18,6 +20,8 @@ type Beyond struct {
 	Streams    *streams.Hub
 	Dialer     *reach.Dialer
 	Aggregator *aggregation.Aggregator
+	Desk       *questions.Desk
+	Members    *membership.Members
 
 	cataloguing sync.Mutex
 	catalogued  *discovery.Catalog

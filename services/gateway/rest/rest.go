@@ -38,6 +38,7 @@ func (a *API) Handler() http.Handler {
 	router.Use(a.audited, a.measured, recoverPanics)
 	a.routeHealth(router)
 	a.routeMonitoring(router)
+	a.routeCluster(router)
 	router.Get("/version", a.describe)
 	router.Get("/version/", a.describe)
 

@@ -17,14 +17,18 @@ import (
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
 	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/auth"
+	"wherry.dev/wherry/services/gateway/replica"
 )
 
 // door is what every call passes, whichever service it is for: it lets in only the cluster's
 // own services, and audits.
-type door struct{ log *audit.Log }
+type door struct {
+	log     *audit.Log
+	objects *replica.Replica
+}
 
 func (d door) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (answer any, err error) {
-	user, _, err := caller(ctx)
+	user, err := d.admit(ctx)
 	if err == nil && info.FullMethod == wherryv1.ObjectService_Commit_FullMethodName {
 		// Each of its writes has an event.
 		return handle(ctx, request)
@@ -38,10 +42,12 @@ func (d door) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo
 }
 
 func (d door) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	user, _, err := caller(stream.Context())
+	user, err := d.admit(stream.Context())
 	ctx, entry := beginAudit(stream.Context(), d.log, user, audit.Request{Verb: "post", Path: info.FullMethod, Lasting: true})
 	if err == nil {
-		err = handle(service, auditedStream{stream, entry})
+		admitted, cancel := d.whileAdmitted(stream.Context())
+		defer cancel()
+		err = handle(service, auditedStream{stream, admitted, entry})
 	}
 	endAudit(ctx, entry, err)
 	return err
@@ -49,8 +55,11 @@ func (d door) stream(service any, stream grpc.ServerStream, info *grpc.StreamSer
 
 type auditedStream struct {
 	grpc.ServerStream
+	ctx   context.Context
 	entry *audit.Entry
 }
+
+func (s auditedStream) Context() context.Context { return s.ctx }
 
 func (s auditedStream) SendMsg(message any) error {
 	s.entry.Started(http.StatusOK)

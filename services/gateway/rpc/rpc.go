@@ -26,9 +26,10 @@ const maxRequestBytes = 64 << 20
 // NewServer returns a server that insists on a client certificate.
 func NewServer(config *tls.Config, objects *Objects, feed *Feed, certificates *Certificates, streams wherryv1.StreamServiceServer) *grpc.Server {
 	config.ClientAuth = tls.RequireAndVerifyClientCert
+	entrance := door{objects.Audit, objects.Pipeline.Replica}
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(config)),
-		grpc.UnaryInterceptor(door{objects.Audit}.unary), grpc.StreamInterceptor(door{objects.Audit}.stream),
+		grpc.UnaryInterceptor(entrance.unary), grpc.StreamInterceptor(entrance.stream),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 15 * time.Second, Timeout: 15 * time.Second}),

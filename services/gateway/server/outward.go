@@ -7,6 +7,8 @@ import (
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
 	"wherry.dev/wherry/services/gateway/aggregation"
+	"wherry.dev/wherry/services/gateway/membership"
+	"wherry.dev/wherry/services/gateway/questions"
 	"wherry.dev/wherry/services/gateway/reach"
 	"wherry.dev/wherry/services/gateway/rest"
 	"wherry.dev/wherry/services/gateway/rpc"
@@ -17,6 +19,7 @@ import (
 // outward is the parts by which a gateway reaches nodes, pods and other servers.
 type outward struct {
 	streams    *streams.Hub
+	desk       questions.Desk
 	dialer     *reach.Dialer
 	webhooks   *webhook.Caller
 	aggregator *aggregation.Aggregator
@@ -39,10 +42,14 @@ func (g *gateway) prepareOutward(ctx context.Context) (err error) {
 
 func (g *gateway) lend(api *rest.API) {
 	api.Streams, api.Dialer, api.Aggregator = g.streams, g.dialer, g.aggregator
+	api.Desk, api.Members = &g.desk, &membership.Members{
+		Pipeline: g.pipeline, Authority: g.secrets.authority, Desk: &g.desk, Readiness: g.readiness, Connected: g.streams.Connected, Fixed: g.Nodes,
+	}
 }
 
 func (g *gateway) registerOutward(services *grpc.Server) {
 	wherryv1.RegisterVitalsServiceServer(services, g.census)
+	wherryv1.RegisterQuestionServiceServer(services, &g.desk)
 	wherryv1.RegisterTokenServiceServer(services, &rpc.Tokens{Replica: g.pipeline.Replica, Issuer: g.tokens})
 }
 

@@ -110,6 +110,7 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 func (g *gateway) committed(changes []store.Change) {
 	g.pipeline.Replica.Absorb(changes)
 	g.bus.Tell(bus.News{Revision: changes[len(changes)-1].Revision})
+	tell(changes)
 }
 
 func (g *gateway) hear(news bus.News) {

@@ -112,7 +112,7 @@ func (c *Cluster) StartGateway() *Gateway {
 	Must(c.t, err)
 	config := server.Config{
 		Credentials: c.Credentials, DatabaseURL: c.Database, NATSURL: c.NATS.URL(),
-		Limits: c.Limits, AuditDir: c.t.TempDir(), AuditBytes: 100 << 20,
+		Nodes: []string{"node-1", "node-2"}, Limits: c.Limits, AuditDir: c.t.TempDir(), AuditBytes: 100 << 20,
 		Retention: store.Retention{Age: time.Hour, BriefAge: time.Hour, Bytes: 1 << 30},
 	}
 	ctx, cancel := context.WithCancel(context.Background())

@@ -142,7 +142,6 @@ func TestANodeCannotDrawPodsToItself(t *testing.T) {
 		}
 	}
 
-	grantTo(g, `"`+pki.Agent("one").Name+`"`, "pods", `apiGroups: [""], verbs: [create], resources: [pods]`)
 	mirror := podOn("one", "mirror")
 	create := func(refusal string) {
 		t.Helper()

@@ -136,5 +136,8 @@ func (w Write) encode() (*wherryv1.Write, error) {
 // String reads like "update pods/default/web/status".
 func (w Write) String() string {
 	verb := strings.ToLower(strings.TrimPrefix(w.Verb.String(), "VERB_"))
+	if binding, binds := w.Object.(*corev1.Binding); binds {
+		return "bind " + w.Ref.String() + " to " + binding.Target.Name
+	}
 	return verb + " " + path.Join(w.Ref.String(), w.Subresource)
 }

@@ -3,8 +3,6 @@ package pki
 
 import (
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -96,19 +94,15 @@ func (a *Authority) Issue(subject Subject) (Pair, error) {
 
 // newPair gives template a new key, and has it signed by the authority, or by itself if that is nil.
 func newPair(template *x509.Certificate, lifetime time.Duration, by *Authority) (Pair, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	key, inPEM, err := newKey()
 	if err != nil {
 		return Pair{}, fmt.Errorf("making a key for %s: %w", template.Subject.CommonName, err)
-	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return Pair{}, fmt.Errorf("encoding the key of %s: %w", template.Subject.CommonName, err)
 	}
 	if by == nil {
 		by = &Authority{cert: template, key: key}
 	}
 	cert, err := by.Sign(template, key.Public(), lifetime)
-	return Pair{Cert: cert, Key: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})}, err
+	return Pair{Cert: cert, Key: inPEM}, err
 }
 
 // Sign dates template, and returns it as a certificate for key, in PEM.

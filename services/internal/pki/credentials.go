@@ -4,11 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
+	"encoding/pem"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -27,7 +28,9 @@ const (
 type Credentials struct {
 	dir   string
 	roots *x509.CertPool
-	own   atomic.Pointer[tls.Certificate]
+	// authority is the first of the roots, in DER.
+	authority []byte
+	own       atomic.Pointer[tls.Certificate]
 }
 
 // Load reads the credentials in dir.
@@ -37,9 +40,11 @@ func Load(dir string) (*Credentials, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !c.roots.AppendCertsFromPEM(ca) {
+	block, _ := pem.Decode(ca)
+	if block == nil || !c.roots.AppendCertsFromPEM(ca) {
 		return nil, fmt.Errorf("%s in %s holds no certificate", CAFile, dir)
 	}
+	c.authority = block.Bytes
 	return c, c.reload()
 }
 
@@ -51,6 +56,10 @@ func (c *Credentials) reload() error {
 	own, err := tls.X509KeyPair(pair.Cert, pair.Key)
 	if err != nil {
 		return fmt.Errorf("reading the certificate in %s: %w", c.dir, err)
+	}
+	// A server shows the authority too, for a node that joins knows it only by its digest.
+	if slices.Contains(own.Leaf.ExtKeyUsage, x509.ExtKeyUsageServerAuth) {
+		own.Certificate = append(own.Certificate, c.authority)
 	}
 	c.own.Store(&own)
 	return nil
@@ -109,17 +118,8 @@ func (c *Credentials) renew(ctx context.Context, renew func(context.Context) ([]
 	if err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(c.dir, "."+CertFile)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(renewed)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
 	// The key stays, so that the change is one rename.
-	if err := os.Rename(draft.Name(), filepath.Join(c.dir, CertFile)); err != nil {
+	if err := replace(c.dir, CertFile, renewed); err != nil {
 		return err
 	}
 	if err := c.reload(); err != nil {

@@ -39,6 +39,7 @@ func (s Service) Serve(ctx context.Context) error {
 		return err
 	}
 	defer gateway.Close()
+	go gateway.Attend(ctx, client.Answers{})
 	s.Run(ctx, gateway, holder)
 	return nil
 }

@@ -2,6 +2,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -43,16 +44,18 @@ func configureLogs(name string) error {
 	default:
 		return fmt.Errorf("WHERRY_LOG_FORMAT must be text or json, not %q", format)
 	}
+	if level > slog.LevelDebug {
+		handler = newThrifty(handler)
+	}
 	slog.SetDefault(slog.New(handler).With("service", name))
 	return nil
 }
 
 // Setting returns an environment variable, or fallback if it is unset or empty.
 func Setting(name, fallback string) string {
-	if value := os.Getenv(name); value != "" {
-		return value
-	}
-	return fallback
+	value := cmp.Or(os.Getenv(name), fallback)
+	asked.Store(name, value)
+	return value
 }
 
 // Credentials returns the folder that holds this service's identity.

@@ -18,22 +18,29 @@ import (
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/mirror"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/docker"
 	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/meter"
+	"wherry.dev/wherry/services/node-agent/mirrors"
 )
 
 const reconnectPause = 200 * time.Millisecond
 
 var podsByUID = cache.NewIndex(cache.Pods, func(pod *corev1.Pod) []string { return []string{string(pod.UID)} })
 
+// podsByRun finds a static pod's mirror too.
+var podsByRun = cache.NewIndex(cache.Pods, func(pod *corev1.Pod) []string { return []string{string(mirror.RunsAs(pod))} })
+
 // Answerer takes the calls for one node.
 type Answerer struct {
 	Gateway wherryv1.StreamServiceClient
 	Driver  *docker.Driver
 	View    *cache.Cache
-	Meter   *meter.Meter
+	// Meter is for the node. PodMeter also knows the services, which do not count against its size.
+	Meter, PodMeter *meter.Meter
+	Mirrors         *mirrors.Keeper
 }
 
 // Run returns when ctx ends.
@@ -84,6 +91,9 @@ func (a Answerer) answer(ctx context.Context, call *wherryv1.ListenResponse) {
 }
 
 func (a Answerer) serve(ctx context.Context, l line, call *wherryv1.ListenResponse) (exitCode int, err error) {
+	if answered, err := a.throughMirror(ctx, l, call); answered {
+		return 0, err
+	}
 	if call.GetDial() != nil {
 		return 0, a.relay(ctx, l, call)
 	}
@@ -100,7 +110,7 @@ func (a Answerer) serve(ctx context.Context, l line, call *wherryv1.ListenRespon
 	case err != nil:
 		return 0, err
 	case call.GetLogs() != nil:
-		return 0, a.logs(ctx, l, c, call.GetLogs())
+		return 0, a.logs(ctx, l, c, logOptions(call.GetLogs()))
 	case c.State != engine.Running:
 		return 0, fmt.Errorf("container %q is not running", c.Name)
 	case call.GetAttach() != nil:
@@ -130,7 +140,7 @@ func (a Answerer) container(ctx context.Context, call *wherryv1.ListenResponse) 
 // container waits to run again, that is its latest.
 func (a Answerer) lastTerminated(call *wherryv1.ListenResponse) (id string) {
 	a.View.Read(func(s *cache.State) {
-		for _, pod := range podsByUID.Lookup(s, call.GetPodUid()) {
+		for _, pod := range podsByRun.Lookup(s, call.GetPodUid()) {
 			for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 				if end := status.LastTerminationState.Terminated; end != nil && status.Name == call.GetContainer() {
 					id = strings.TrimPrefix(end.ContainerID, engine.IDPrefix)
@@ -141,11 +151,7 @@ func (a Answerer) lastTerminated(call *wherryv1.ListenResponse) (id string) {
 	return id
 }
 
-func (a Answerer) logs(ctx context.Context, l line, c engine.Container, asked *wherryv1.Logs) error {
-	options := docker.LogOptions{Follow: asked.GetFollow(), Timestamps: asked.GetTimestamps(), Tail: asked.TailLines}
-	if since := asked.GetSince(); since != nil {
-		options.Since = since.AsTime()
-	}
+func (a Answerer) logs(ctx context.Context, l line, c engine.Container, options docker.LogOptions) error {
 	if err := l.accept(); err != nil {
 		return err
 	}
@@ -153,7 +159,11 @@ func (a Answerer) logs(ctx context.Context, l line, c engine.Container, asked *w
 }
 
 func (a Answerer) measure(ctx context.Context, l line, asked *wherryv1.Measure) error {
-	usage, err := a.Meter.Measure(ctx, asked)
+	gauge := a.PodMeter
+	if asked.GetHost() {
+		gauge = a.Meter
+	}
+	usage, err := gauge.Measure(ctx, asked)
 	if err != nil {
 		return err
 	}

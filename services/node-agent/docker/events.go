@@ -3,6 +3,7 @@ package docker
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/docker/docker/api/types/events"
@@ -16,6 +17,9 @@ type Watcher struct {
 	Pod        func(types.UID)
 	Forwarders func()
 	Holder     func()
+	// Services is for Wherry's own and for holders, on any node. ServiceEnded comes first, for this node's.
+	Services     func()
+	ServiceEnded func(id string, exitCode int32)
 	// Everything is called whenever events may have been missed.
 	Everything func()
 }
@@ -24,7 +28,7 @@ type Watcher struct {
 func (d *Driver) Watch(ctx context.Context, watcher Watcher) {
 	filter := d.having(nil)
 	filter.Add("type", string(events.ContainerEventType))
-	for _, action := range []events.Action{events.ActionStart, events.ActionDie, events.ActionDestroy} {
+	for _, action := range []events.Action{events.ActionStart, events.ActionDie, events.ActionDestroy, events.ActionPause, events.ActionUnPause} {
 		filter.Add("event", string(action))
 	}
 	for {
@@ -36,7 +40,7 @@ func (d *Driver) Watch(ctx context.Context, watcher Watcher) {
 		for err == nil {
 			select {
 			case message := <-messages:
-				d.dispatch(message.Actor.Attributes, watcher)
+				d.dispatch(message, watcher)
 			case err = <-failed:
 			}
 		}
@@ -47,7 +51,14 @@ func (d *Driver) Watch(ctx context.Context, watcher Watcher) {
 	}
 }
 
-func (d *Driver) dispatch(label labels, watcher Watcher) {
+func (d *Driver) dispatch(message events.Message, watcher Watcher) {
+	label := message.Actor.Attributes
+	if role := label[labelRole]; role == roleHolder || slices.Contains(serviceRoles, role) {
+		if message.Action == events.ActionDie && label[labelNode] == d.config.Node {
+			watcher.ServiceEnded(message.Actor.ID, number(label["exitCode"]))
+		}
+		watcher.Services()
+	}
 	switch role := label[labelRole]; {
 	case role == roleForwarder:
 		watcher.Forwarders()

@@ -15,7 +15,7 @@ import (
 // LogOptions choose a part of a container's log.
 type LogOptions struct {
 	Follow, Timestamps bool
-	Since              time.Time
+	Since, Until       time.Time
 	// Tail, if set, is how many of the last lines to begin with.
 	Tail *int64
 }
@@ -25,6 +25,9 @@ func (d *Driver) Logs(ctx context.Context, c engine.Container, options LogOption
 	asked := container.LogsOptions{ShowStdout: true, ShowStderr: true, Follow: options.Follow, Timestamps: options.Timestamps}
 	if !options.Since.IsZero() {
 		asked.Since = options.Since.Format(time.RFC3339Nano)
+	}
+	if !options.Until.IsZero() {
+		asked.Until = options.Until.Format(time.RFC3339Nano)
 	}
 	if options.Tail != nil {
 		asked.Tail = strconv.FormatInt(*options.Tail, 10)

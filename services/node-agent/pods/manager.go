@@ -4,18 +4,16 @@ package pods
 
 import (
 	"context"
-	"log/slog"
 	"net/netip"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/claims"
 	"wherry.dev/wherry/services/internal/client"
+	"wherry.dev/wherry/services/internal/mirror"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/cni"
 	"wherry.dev/wherry/services/node-agent/docker"
@@ -25,9 +23,6 @@ import (
 	"wherry.dev/wherry/services/node-agent/volumes"
 	"wherry.dev/wherry/services/node-agent/warden"
 )
-
-// sweepPeriod is how often the engine is searched for what no event told of.
-const sweepPeriod = time.Minute
 
 // Config is what a node's pods are run with.
 type Config struct {
@@ -52,14 +47,20 @@ type Manager struct {
 	// arrived and doubted wake Run, to start workers and to sweep.
 	arrived, doubted nudge
 	progress         service.Signal
+	// StaticChanged hears when Static has changed. It must be set before Run, and must not block.
+	StaticChanged func()
 
 	mu      sync.Mutex
 	workers map[types.UID]*worker
 	// unstarted are the workers that Run has yet to start.
 	unstarted []*worker
+	static    staticPods
 }
 
 var referrers = cache.NewIndex(cache.Pods, func(pod *corev1.Pod) (keys []string) {
+	if mirror.Is(pod) {
+		return nil
+	}
 	for _, ref := range recipe.References(pod) {
 		keys = append(keys, ref.String())
 	}
@@ -77,11 +78,15 @@ func (m *Manager) Notice(s *cache.State, changes []cache.Change) {
 	defer m.mu.Unlock()
 	for _, change := range changes {
 		before, after, isPod := cache.Pods.Sides(change)
-		if isPod {
-			for _, pod := range []*corev1.Pod{before, after} {
-				if pod != nil && (pod == after || m.workers[pod.UID] != nil) {
-					m.workerFor(pod).notice(change.Stamp)
+		for _, pod := range []*corev1.Pod{before, after} {
+			switch {
+			case !isPod || pod == nil:
+			case mirror.Is(pod):
+				if uid := mirror.RunsAs(pod); m.static.admitted[uid] != nil {
+					m.workers[uid].notice(change.Stamp)
 				}
+			case pod == after || m.workers[pod.UID] != nil:
+				m.workerFor(pod).notice(change.Stamp)
 			}
 		}
 		if change.Resource == cache.Nodes.Resource {
@@ -128,74 +133,6 @@ func (m *Manager) Changed(uid types.UID) {
 // Doubt has all containers looked at again.
 func (m *Manager) Doubt() { m.doubted.raise() }
 
-// Run adopts what the engine has, and then runs pods until ctx ends. It leaves them running.
-func (m *Manager) Run(ctx context.Context) error {
-	if err := m.View.Reach(ctx, 1); err != nil {
-		return err
-	}
-	// No address may be handed out before those in use are known.
-	if err := m.sweep(ctx); err != nil {
-		return err
-	}
-	m.View.Read(func(s *cache.State) {
-		for _, pod := range cache.Pods.All(s) {
-			// Endpoints still name this address, so it must not go to another pod.
-			address, _ := netip.ParseAddr(pod.Status.PodIP)
-			if !finished(pod) {
-				m.addresses.Claim(pod.UID, address)
-			}
-		}
-	})
-	var running sync.WaitGroup
-	defer running.Wait()
-	sweeps := time.NewTicker(sweepPeriod)
-	defer sweeps.Stop()
-	for {
-		m.mu.Lock()
-		for _, w := range m.unstarted {
-			running.Go(func() {
-				w.run(ctx)
-				m.retire(w)
-			})
-		}
-		m.unstarted = nil
-		m.mu.Unlock()
-		var err error
-		select {
-		case <-m.arrived:
-		case <-sweeps.C:
-			err = m.sweep(ctx)
-		case <-m.doubted:
-			err = m.sweep(ctx)
-			m.doubtAll()
-		case <-ctx.Done():
-			return nil
-		}
-		if err != nil && ctx.Err() == nil {
-			slog.Warn("cannot look for stray containers", "error", err)
-		}
-	}
-}
-
-// sweep finds the containers and files of pods that have no worker, and so no longer exist.
-func (m *Manager) sweep(ctx context.Context) error {
-	found, err := m.Driver.Pods(ctx)
-	if err != nil {
-		return err
-	}
-	withFiles := m.Files.Pods()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for id, address := range found {
-		m.addresses.Claim(id.UID, address)
-		m.workerFor(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name, UID: id.UID}})
-	}
-	for _, uid := range withFiles {
-		m.workerFor(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: uid}})
-	}
-	return nil
-}
-
 func (m *Manager) doubtAll() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -208,7 +145,9 @@ func (m *Manager) retire(w *worker) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.workers, w.id.UID)
+	delete(m.static.admitted, w.id.UID)
 	m.addresses.Release(w.id.UID)
+	m.admitStatic()
 	m.progress.Raise()
 }
 

@@ -165,6 +165,8 @@ func (p *publisher) settle(ctx context.Context, latest *offer, write client.Writ
 		p.refused = &latest.status
 		p.log.Warn("the gateway refused the pod's status", "error", refusal)
 		p.tell("", corev1.EventTypeWarning, "FailedSync", "The pod's status is out of date, because it was refused: "+refusal.Error())
+	} else if pod, isStatus := write.Object.(*corev1.Pod); isStatus && refusal == nil {
+		logStatus(p.log, pod.Status)
 	}
 	defer p.wake.raise()
 	return p.View.Reach(ctx, outcome.Revision)
@@ -175,7 +177,7 @@ func (p *publisher) settle(ctx context.Context, latest *offer, write client.Writ
 func (p *publisher) next(latest *offer) (client.Write, bool) {
 	var pod *corev1.Pod
 	p.View.Read(func(s *cache.State) { pod, _ = cache.Pods.Get(s, p.about.Namespace, p.about.Name) })
-	if latest == nil || pod == nil || pod.UID != p.about.UID {
+	if latest == nil || pod == nil || !p.shownBy(pod) {
 		return client.Write{}, false
 	}
 	updated := *pod

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/mirror"
 	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/plan"
 	"wherry.dev/wherry/services/node-agent/recipe"
@@ -20,7 +21,7 @@ import (
 func (j job) start(ctx, waits context.Context) error {
 	c := recipe.Container(j.pod, j.Target)
 	image, err := j.Images.Get(waits, c, j.pullSecrets(), j.tell)
-	if err == nil {
+	if err == nil && !mirror.IsStatic(j.pod.UID) {
 		err = j.Services.Reach(waits, 1)
 	}
 	if waits.Err() != nil {

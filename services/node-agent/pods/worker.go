@@ -182,7 +182,7 @@ func (w *worker) readView(now time.Time) (revision int64) {
 		if node, ok := cache.Nodes.Get(s, "", w.Node); ok {
 			w.seen.Range, _ = netip.ParsePrefix(node.Spec.PodCIDR)
 		}
-		pod, ok := cache.Pods.Get(s, w.id.Namespace, w.id.Name)
+		pod, ok := w.find(s)
 		if w.gone = !ok || pod.UID != w.id.UID; !w.gone {
 			w.seen.Pod, w.sources = pod, recipe.Gather(s, pod)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
+	"wherry.dev/wherry/services/internal/mirror"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/capacity"
 	"wherry.dev/wherry/services/node-agent/docker"
@@ -50,7 +51,7 @@ type Warden struct {
 func (w *Warden) Verdict(pod *corev1.Pod) Verdict {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, judged := w.verdicts[pod.UID]; !judged && !static(pod) {
+	if _, judged := w.verdicts[pod.UID]; !judged && !mirror.IsStatic(pod.UID) {
 		w.admitAll()
 	}
 	return cmp.Or(w.verdicts[pod.UID], Recorded(pod.Status))
@@ -93,7 +94,7 @@ func (w *Warden) admitAll() {
 func (w *Warden) look() (node *corev1.Node, pods []*corev1.Pod) {
 	w.View.Read(func(s *cache.State) {
 		node, _ = cache.Nodes.Get(s, "", w.Node)
-		pods = cache.Pods.All(s)
+		pods = slices.DeleteFunc(cache.Pods.All(s), mirror.OfService)
 	})
 	if node == nil {
 		return nil, pods
