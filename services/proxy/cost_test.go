@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"syscall"
 	"testing"
 
 	"github.com/vishvananda/netlink"
@@ -152,9 +153,18 @@ func BenchmarkAnEndpointsChange(b *testing.B) {
 		b.Run(fmt.Sprint(services, " Services"), func(b *testing.B) {
 			step, _ := proxyWith(b, services)
 			b.ReportAllocs()
+			before := processorTime(b)
 			for b.Loop() {
 				step()
 			}
+			// Most of the time on the clock is a wait for the kernel's readers, which uses no processor.
+			b.ReportMetric(float64(processorTime(b)-before)/float64(b.N), "cpu-ns/op")
 		})
 	}
+}
+
+func processorTime(t testing.TB) (nanoseconds int64) {
+	var usage syscall.Rusage
+	check(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return usage.Utime.Nano() + usage.Stime.Nano()
 }

@@ -100,13 +100,8 @@ func (f *follower) tell(change rules.Change, revision int64) {
 		slog.Info("wrote the node's rules", "revision", revision, "frontends", len(change.After.Backends), "peers", len(change.After.Peers))
 		return
 	}
-	for frontend, backends := range change.After.Backends {
-		slog.Info("a frontend has new endpoints", "of", f.compiler.Owner(frontend), "frontend", frontend.String(), "endpoints", len(backends), "revision", revision)
-	}
-	for frontend := range change.Before.Backends {
-		if change.After.Backends[frontend] == nil {
-			slog.Info("a frontend has no endpoint any more", "frontend", frontend.String(), "revision", revision)
-		}
+	for frontend, owner := range change.Owners {
+		slog.Info("changed where a port leads", "of", owner.String(), "port", frontend.String(), "endpoints", len(change.After.Backends[frontend]), "revision", revision)
 	}
 	if change.Policies() {
 		slog.Info("changed what NetworkPolicies allow", "revision", revision)

@@ -17,6 +17,8 @@ type Change struct {
 	// Before is nil if After is whole, and replaces whatever is there.
 	Before *Ruleset
 	After  Ruleset
+	// Owners says whose each of the frontends is, or was.
+	Owners map[Frontend]cache.Ref
 }
 
 // Policies reports whether what NetworkPolicies allow may have changed.
@@ -107,21 +109,22 @@ func (c *Compiler) Next(state *cache.State) (_ Change, changed bool) {
 	for owner := range c.owners {
 		c.replace(owner, c.site.claimsOf(state, owner), held)
 	}
+	owners := map[Frontend]cache.Ref{}
 	before.makeRoom()
 	after.makeRoom()
 	for frontend, was := range held {
 		if now := c.winner(frontend); !was.target.equal(now.target) {
 			before.put(frontend, was.target)
 			after.put(frontend, now.target)
-			changed = true
+			owners[frontend], changed = cmp.Or(now.owner, was.owner), true
 		}
 	}
 	// A map that has once been large stays slow to walk.
 	c.owners, c.pods, c.policies = map[cache.Ref]bool{}, false, false
 	if whole {
-		return Change{After: after}, true
+		return Change{nil, after, owners}, true
 	}
-	return Change{&before, after}, changed
+	return Change{&before, after, owners}, changed
 }
 
 func (c *Compiler) startOver(state *cache.State) {
