@@ -1,6 +1,7 @@
 package safe
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func TestDNSHasEveryKindOfRecordOnEitherNodeOverUDPAndTCP(t *testing.T) {
 		"{apiVersion: v1, kind: Service, metadata: {name: alias}, spec: {type: ExternalName, externalName: db.$NAMESPACE.svc.cluster.local}}")
 	db, a, b := u.Kubectl("get", "service", "db", "-o", "jsonpath={.spec.clusterIP}"), u.Pod("a").Status.PodIP, u.Pod("b").Status.PodIP
 	domain := "." + u.Namespace + ".svc.cluster.local."
-	for question, want := range map[string][]string{
+	records := map[string][]string{
 		"A db": {db}, "A db." + u.Namespace: {db}, "A db." + u.Namespace + ".svc": {db}, "A db" + domain: {db},
 		"A members": {a, b}, "A a.members": {a},
 		"A " + strings.ReplaceAll(b, ".", "-") + "." + u.Namespace + ".pod": {b},
@@ -28,14 +29,16 @@ func TestDNSHasEveryKindOfRecordOnEitherNodeOverUDPAndTCP(t *testing.T) {
 		"SRV _sql._tcp.members": {"a.members" + domain + ":8080", "b.members" + domain + ":8080"},
 		"PTR " + db:             {"db" + domain},
 		"CNAME alias":           {"db" + domain},
-	} {
-		for client, transport := range map[string]string{"a": "udp", "b": "tcp"} {
-			got := strings.Fields(u.Exec(client, append([]string{"net", "ask", transport}, strings.Fields(question)...)...))
-			if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		"PTR " + b:              {"b.members" + domain},
+	}
+	questions := slices.Sorted(maps.Keys(records))
+	for client, transport := range map[string]string{"a": "udp", "b": "tcp"} {
+		answers := strings.Split(u.Exec(client, append([]string{"net", "ask", transport}, questions...)...), "\n")
+		for i, question := range questions {
+			if got, want := slices.Sorted(strings.FieldsSeq(answers[i])), slices.Sorted(slices.Values(records[question])); !slices.Equal(got, want) {
 				t.Errorf("over %s, %s is %v, want %v", transport, question, got, want)
 			}
 		}
 	}
-	u.Expect(u.Exec("a", "net", "ask", "udp", "PTR", b), "b.members"+domain)
 	u.Expect(u.TryExec("a", "resolve", "absent"+domain).Stderr, "no such host")
 }

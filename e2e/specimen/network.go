@@ -18,7 +18,7 @@ import (
 var errNetworkUsage = errors.New(`usage:
   specimen net site                       show requests on 8080, answer UDP with the pod's name on 5353, and DNS on 5300
   specimen net flow ADDRESS               send datagrams from one socket, and print each new answer, until standard input ends
-  specimen net ask udp|tcp TYPE NAME      print a name's A, SRV or CNAME records, or an address's PTR`)
+  specimen net ask udp|tcp QUESTION...    print a line of records for each question, such as "SRV NAME" or "PTR ADDRESS"`)
 
 func network(args []string) error {
 	switch {
@@ -26,8 +26,14 @@ func network(args []string) error {
 		return site()
 	case len(args) == 2 && args[0] == "flow":
 		return flow(args[1])
-	case len(args) == 4 && args[0] == "ask":
-		return ask(args[1], args[2], args[3])
+	case len(args) > 2 && args[0] == "ask":
+		for _, question := range args[2:] {
+			kind, name, _ := strings.Cut(question, " ")
+			if err := ask(args[1], kind, name); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	return errNetworkUsage
 }
@@ -137,6 +143,6 @@ func ask(transport, kind, name string) (err error) {
 	default:
 		return errNetworkUsage
 	}
-	fmt.Println(strings.Join(answers, "\n"))
+	fmt.Println(strings.Join(answers, " "))
 	return err
 }
