@@ -29,7 +29,6 @@ func TestDNSHasEveryKindOfRecordOnEitherNodeOverUDPAndTCP(t *testing.T) {
 		"SRV _sql._tcp.members": {"a.members" + domain + ":8080", "b.members" + domain + ":8080"},
 		"PTR " + db:             {"db" + domain},
 		"CNAME alias":           {"db" + domain},
-		"PTR " + b:              {"b.members" + domain},
 	}
 	questions := slices.Sorted(maps.Keys(records))
 	for client, transport := range map[string]string{"a": "udp", "b": "tcp"} {
@@ -40,5 +39,7 @@ func TestDNSHasEveryKindOfRecordOnEitherNodeOverUDPAndTCP(t *testing.T) {
 			}
 		}
 	}
+	// A pod would find its own address in /etc/hosts.
+	u.Expect(u.Exec("a", "net", "ask", "udp", "PTR "+b), "b.members"+domain)
 	u.Expect(u.TryExec("a", "resolve", "absent"+domain).Stderr, "no such host")
 }
