@@ -76,7 +76,8 @@ func (g *gateway) call(ctx context.Context, method, path string, query url.Value
 	}
 
 	var status metav1.Status
-	isJSON := json.Unmarshal(answer, &status) == nil
+	// An object's own status does not fit a Status's, and is skipped.
+	isJSON := json.Unmarshal(answer, &status) == nil || status.Kind != "" && status.Kind != "Status"
 	switch {
 	case isJSON && status.Kind == "Status":
 		return nil, &apierrors.StatusError{ErrStatus: status}
