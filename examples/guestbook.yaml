@@ -50,6 +50,8 @@ spec:
                 secretKeyRef: {name: guestbook-db, key: password}
           ports:
             - {name: http, containerPort: 8080}
+          resources:
+            requests: {cpu: 50m, memory: 16Mi}
           readinessProbe:
             httpGet: {path: /ready, port: http}
             periodSeconds: 2
@@ -94,11 +96,13 @@ spec:
                 secretKeyRef: {name: guestbook-db, key: password}
           ports:
             - {name: postgres, containerPort: 5432}
+          resources:
+            requests: {cpu: 500m, memory: 128Mi}
           readinessProbe:
             exec:
-              command: [pg_isready, --host=127.0.0.1, --username=postgres]
+              command: [pg_isready, --host=127.0.0.1, --username=postgres, --timeout=0]
             periodSeconds: 2
-            timeoutSeconds: 5
+            timeoutSeconds: 30
           volumeMounts:
             - {name: data, mountPath: /var/lib/postgresql/data}
   # The claim outlives the pod and the StatefulSet: `kubectl delete pvc data-guestbook-db-0` removes the rows.
