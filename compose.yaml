@@ -179,8 +179,12 @@ services:
       WHERRY_HISTORY_SIZE:
       WHERRY_AUDIT_SIZE:
       WHERRY_MAX_WATCHES:
+      # A cluster with an API port of its own is a second one, so its console takes any free port of a range.
+      WHERRY_CONSOLE_PORT: ${WHERRY_CONSOLE_PORT:-${WHERRY_API_PORT:+5081-}6080}
     networks: [default, store]
-    ports: ["127.0.0.1:${WHERRY_API_PORT:-6443}:6443"]
+    ports:
+      - 127.0.0.1:${WHERRY_API_PORT:-6443}:6443
+      - 127.0.0.1:${WHERRY_CONSOLE_PORT:-${WHERRY_API_PORT:+5081-}6080}:6080
     # An owner, not a mode: from the second start on, runc gives a tmpfs the mode of its mount point.
     tmpfs: ["/tmp:uid=65532"]
     volumes: ["gateway-credentials:/run/wherry", "gateway-audit:/var/log/wherry"]

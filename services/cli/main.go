@@ -32,6 +32,7 @@ func newCommand() *cobra.Command {
 		applyCommand(api),
 		auditCommand(api),
 		changesCommand(api),
+		consoleCommand(api),
 		deleteCommand(api),
 		statusCommand(api),
 		storeCommand(api),

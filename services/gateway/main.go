@@ -31,5 +31,9 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return server.Run(ctx, config, api, services)
+	console, err := net.Listen("tcp", service.Setting("WHERRY_CONSOLE_ADDRESS", ":6080"))
+	if err != nil {
+		return err
+	}
+	return server.Run(ctx, config, server.Listeners{API: api, RPC: services, Console: console})
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	security "k8s.io/pod-security-admission/api"
@@ -84,35 +82,13 @@ func imagesOf(pod *corev1.Pod) (images []string) {
 
 // secureTemplate never refuses. It tells the author of a workload what its pods will meet.
 func secureTemplate(r request) error {
-	template := templateOf(r.Object)
+	template := kinds.TemplateOf(r.Object)
 	if template == nil || r.Subresource != "" {
 		return nil
 	}
 	levels, err := r.securityLevels()
 	r.advise(levels, &template.ObjectMeta, &template.Spec)
 	return err
-}
-
-func templateOf(object kinds.Object) *corev1.PodTemplateSpec {
-	switch workload := object.(type) {
-	case *corev1.PodTemplate:
-		return &workload.Template
-	case *corev1.ReplicationController:
-		return workload.Spec.Template
-	case *appsv1.ReplicaSet:
-		return &workload.Spec.Template
-	case *appsv1.Deployment:
-		return &workload.Spec.Template
-	case *appsv1.StatefulSet:
-		return &workload.Spec.Template
-	case *appsv1.DaemonSet:
-		return &workload.Spec.Template
-	case *batchv1.Job:
-		return &workload.Spec.Template
-	case *batchv1.CronJob:
-		return &workload.Spec.JobTemplate.Spec.Template
-	}
-	return nil
 }
 
 func (r request) advise(levels security.Policy, metadata *metav1.ObjectMeta, spec *corev1.PodSpec) {

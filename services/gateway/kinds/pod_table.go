@@ -26,6 +26,9 @@ var podColumns = columns{
 	wide(text("Readiness Gates", "How many of the pod's readiness gates are open.")),
 }
 
+// PodStatus returns what `kubectl get pods` shows under STATUS.
+func PodStatus(p *corev1.Pod) string { return fmt.Sprint(podCells(p)[2]) }
+
 func podCells(p *corev1.Pod) []any {
 	sidecars := map[string]bool{}
 	for i := range p.Spec.InitContainers {

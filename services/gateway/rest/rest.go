@@ -27,6 +27,7 @@ type API struct {
 	// Components are the checks behind ComponentStatus.
 	Components []Check
 	Census     *census.Census
+	Console    Console
 	Beyond
 	// Draining ends when the gateway is shutting down. Watches and waits end with it.
 	Draining context.Context
@@ -61,6 +62,8 @@ func (a *API) Handler() http.Handler {
 	router.Get("/store/object", a.authorized(a.storeObject))
 	router.Get("/store/stats", a.authorized(a.storeStats))
 	router.Post("/store/compact", a.authorized(a.compactStore))
+	router.Post("/console/link", a.authenticated(a.consoleLink))
+	router.Get("/overview", a.authenticated(a.overview))
 	router.NotFound(a.authenticated(a.upfront(a.kubernetes)))
 	router.MethodNotAllowed(a.authorized(func(_ http.ResponseWriter, r *http.Request) error { return wrongMethod(r) }))
 	return router

@@ -28,6 +28,8 @@ type Config struct {
 	// AuditDir holds the audit log, of at most AuditBytes.
 	AuditDir   string
 	AuditBytes int64
+	// ConsoleAddress is where the console's listener appears on the host, or empty if that is not known.
+	ConsoleAddress string
 	// Usable, if not nil, is called once the control plane and all of Nodes are at work.
 	Usable func() error
 	Nodes  []string
@@ -42,6 +44,10 @@ func FromEnvironment() (Config, error) {
 		Limits:      limits.Default,
 		AuditDir:    service.Setting("WHERRY_AUDIT_DIR", "/var/log/wherry"),
 		Nodes:       strings.FieldsFunc(service.Setting("WHERRY_NODES", ""), func(r rune) bool { return r == ',' || r == ' ' }),
+	}
+	// A range of ports leaves the choice to the engine.
+	if port, err := strconv.ParseUint(service.Setting("WHERRY_CONSOLE_PORT", "6080"), 10, 16); err == nil && port != 0 {
+		config.ConsoleAddress = fmt.Sprintf("127.0.0.1:%d", port)
 	}
 	age, err := time.ParseDuration(service.Setting("WHERRY_HISTORY_AGE", "24h"))
 	if err != nil || age < time.Minute {

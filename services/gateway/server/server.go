@@ -36,6 +36,7 @@ import (
 	"wherry.dev/wherry/services/gateway/system"
 	"wherry.dev/wherry/services/gateway/tracing"
 	"wherry.dev/wherry/services/gateway/views"
+	"wherry.dev/wherry/services/internal/console"
 )
 
 // drainTimeout is how long requests that are under way get to finish at shutdown.
@@ -53,14 +54,21 @@ type gateway struct {
 	audit     *audit.Log
 	census    *census.Census
 	outward
+	sessions    *console.Sessions
 	keeper      *system.Keeper
 	definitions *custom.Definitions
 }
 
-// Run serves the API on one listener and gRPC on the other, until ctx ends.
-func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listener) (err error) {
+// Listeners are where a gateway serves HTTPS, gRPC and the console's plain HTTP.
+type Listeners struct{ API, RPC, Console net.Listener }
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, config Config, listeners Listeners) (err error) {
 	g := &gateway{Config: config}
 	if g.secrets, err = config.readSecrets(); err != nil {
+		return err
+	}
+	if g.sessions, err = console.NewSessions(g.secrets.authority.Key); err != nil {
 		return err
 	}
 	if g.audit, err = audit.Open(audit.Config{Dir: config.AuditDir, Bytes: config.AuditBytes, PolicyFile: filepath.Join(config.Credentials, "audit-policy.yaml")}); err != nil {
@@ -87,12 +95,12 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 	g.pipeline.Definitions = g.definitions
 	g.readiness = readiness.New(objects)
 	g.tracer = tracing.New(g.pipeline, g.readiness)
-	g.keeper = &system.Keeper{Pipeline: g.pipeline, Port: portOf(apiListener)}
+	g.keeper = &system.Keeper{Pipeline: g.pipeline, Port: portOf(listeners.API)}
 	if g.bus, err = bus.Connect(bus.Config{URL: config.NATSURL, Password: g.secrets.natsPassword, IssuerSeed: g.secrets.natsSeed}, g.hear); err != nil {
 		return err
 	}
 	defer g.bus.Close()
-	g.census = g.newCensus(apiListener)
+	g.census = g.newCensus(listeners.API)
 
 	// The store and the replica outlive ctx, so that requests under way can finish.
 	core, stopCore := context.WithCancel(context.WithoutCancel(ctx))
@@ -104,7 +112,7 @@ func Run(ctx context.Context, config Config, apiListener, rpcListener net.Listen
 	if err := cmp.Or(g.keeper.Ensure(ctx), g.keeper.UpdateRoles(ctx), g.definitions.Refresh(ctx), g.prepareOutward(ctx)); err != nil {
 		return err
 	}
-	return g.serve(ctx, apiListener, rpcListener)
+	return g.serve(ctx, listeners)
 }
 
 func (g *gateway) committed(changes []store.Change) {
@@ -121,18 +129,19 @@ func (g *gateway) hear(news bus.News) {
 	}
 }
 
-func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listener) error {
+func (g *gateway) serve(ctx context.Context, listeners Listeners) error {
 	group, ctx := errgroup.WithContext(ctx)
 	started := g.pipeline.Replica.Revision()
 	api, services := g.apiServer(ctx), g.rpcServer()
 	g.registerOutward(services)
 	group.Go(func() error {
-		if err := api.ServeTLS(g.Limits.TimeHeaders(api, apiListener), "", ""); !errors.Is(err, http.ErrServerClosed) {
+		if err := api.ServeTLS(g.Limits.TimeHeaders(api, listeners.API), "", ""); !errors.Is(err, http.ErrServerClosed) {
 			return fmt.Errorf("serving HTTPS: %w", err)
 		}
 		return nil
 	})
-	group.Go(func() error { return services.Serve(rpcListener) })
+	group.Go(func() error { return services.Serve(listeners.RPC) })
+	group.Go(func() error { return g.serveConsole(ctx, listeners.Console, api.Handler) })
 	group.Go(func() error { g.keeper.Run(ctx); return nil })
 	group.Go(func() error { g.definitions.Run(ctx); return nil })
 	group.Go(func() error { g.runOutward(ctx); return nil })
@@ -141,7 +150,7 @@ func (g *gateway) serve(ctx context.Context, apiListener, rpcListener net.Listen
 	group.Go(func() error { g.trim(ctx); return nil })
 	group.Go(func() error { g.keepCredentials(ctx); return nil })
 	group.Go(func() error { return g.announceUsable(ctx, started) })
-	slog.Info("serving", "https", apiListener.Addr().String(), "grpc", rpcListener.Addr().String(), "revision", started)
+	slog.Info("serving", "https", listeners.API.Addr().String(), "grpc", listeners.RPC.Addr().String(), "revision", started)
 
 	<-ctx.Done()
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
@@ -161,6 +170,7 @@ func (g *gateway) apiServer(draining context.Context) *http.Server {
 		Readiness:     g.readiness, Draining: draining, Census: g.census,
 	}
 	api.Tracer = g.tracer
+	api.Console = rest.Console{Sessions: g.sessions, Address: g.ConsoleAddress}
 	g.lend(api)
 	return &http.Server{
 		Handler: api.Handler(), TLSConfig: g.secrets.own.ServerTLS(),

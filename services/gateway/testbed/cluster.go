@@ -110,15 +110,17 @@ func (c *Cluster) StartGateway() *Gateway {
 	Must(c.t, err)
 	services, err := net.Listen("tcp", "127.0.0.1:0")
 	Must(c.t, err)
+	console, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(c.t, err)
 	config := server.Config{
 		Credentials: c.Credentials, DatabaseURL: c.Database, NATSURL: c.NATS.URL(),
-		Nodes: []string{"node-1", "node-2"}, Limits: c.Limits, AuditDir: c.t.TempDir(), AuditBytes: 100 << 20,
+		Nodes: []string{"node-1", "node-2"}, Limits: c.Limits, AuditDir: c.t.TempDir(), AuditBytes: 100 << 20, ConsoleAddress: console.Addr().String(),
 		Retention: store.Retention{Age: time.Hour, BriefAge: time.Hour, Bytes: 1 << 30},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := server.Run(ctx, config, api, services); err != nil {
+		if err := server.Run(ctx, config, server.Listeners{API: api, RPC: services, Console: console}); err != nil {
 			c.t.Errorf("the gateway failed: %v", err)
 			_ = api.Close()
 		}

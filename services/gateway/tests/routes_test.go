@@ -28,6 +28,8 @@ import (
 var (
 	openToAll   = regexp.MustCompile(`^GET /((healthz|livez|readyz)(/\w+)?|version/?)$`)
 	openToUsers = regexp.MustCompile(`^(GET /(api(/v1)?|apis(/[^/]+){0,2}|openapi/.*)|POST /apis/\w+\.k8s\.io/v1/selfsubject(access|rules)?reviews(/default)?)$`)
+	// consoleRoutes give a user their own credential back, and what they may list.
+	consoleRoutes = regexp.MustCompile(`^(POST /console/link|GET /overview)$`)
 )
 
 // allPaths returns what the router has, and every path that discovery describes.
@@ -81,7 +83,7 @@ func TestEveryRouteRefusesAStrangerAndAUserWithNoRights(t *testing.T) {
 				continue
 			}
 			stranger.Do(method, path, configMapYAML("c", "")).Want(401)
-			if !openToUsers.MatchString(route) {
+			if !openToUsers.MatchString(route) && !consoleRoutes.MatchString(route) {
 				nobody.Do(method, path, configMapYAML("c", "")).Want(403, `User "nobody" cannot`)
 			}
 		}
