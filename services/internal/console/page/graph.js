@@ -63,8 +63,13 @@ function rowsOf(items) {
       row[column].push(item);
     }
   }
-  const depth = (row) => (row.Workload.length === 0 ? 3 : row.Ingress.length ? 0 : row.Service.length ? 1 : 2);
-  return rows.sort((a, b) => depth(a) - depth(b));
+  // The rows behind one Ingress stay together, so that fewer edges cross.
+  const ingresses = items.filter((item) => item.kind === "Ingress");
+  const rank = (row) => {
+    const i = ingresses.findIndex((ingress) => row.Ingress.includes(ingress) || row.Service.some((service) => ingress.targets?.includes(service.object)));
+    return i >= 0 ? i : ingresses.length + (row.Service.length === 0);
+  };
+  return rows.sort((a, b) => rank(a) - rank(b));
 }
 
 // drawEdges joins the boxes where the browser has put them.

@@ -6,14 +6,16 @@ import { link, live, place, state } from "./state.js";
 import { problemCards } from "./why.js";
 
 export function overviewView() {
-  const problems = live("/why").value?.problems ?? [];
+  const diagnosis = live("/why");
+  const problems = diagnosis.value?.problems ?? [];
   return awaited({ value: state.overview }, ({ items, forbidden, truncated }) => {
     const workloads = items.filter(isWorkload);
     const pods = items.filter((item) => item.kind === "Pod");
     return [
-      h(".title", h("h1", place().namespace), h("p", [count(workloads.length, "workload"), count(pods.length, "pod"), count(problems.length, "problem")].join(" · "))),
+      h(".title", h("h1", place().namespace), h("p", [count(workloads.length, "workload"), count(pods.length, "pod"), diagnosis.value && count(problems.length, "problem")].filter(Boolean).join(" · "))),
       forbidden && h(".notice", `Left out, because you may not list them: ${forbidden.join(", ")}.`),
       truncated && h(".notice", `There are more than can be shown of these: ${truncated.join(", ")}.`),
+      diagnosis.error && !state.trouble && h(".notice", `No diagnosis: ${diagnosis.error.message}`),
       problems.length > 0 && section("Problems", problemCards(problems)),
       items.length > 0 && section("From request to pod", graph(items, problems)),
       workloads.length > 0

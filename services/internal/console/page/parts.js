@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 import { link } from "./state.js";
 
-const marks = { healthy: "✓", pending: "…", failed: "!", idle: "–" };
+const marks = { healthy: "✓", pending: "", failed: "!", idle: "–" };
 
 export const mark = (health) => h(`span.mark.${health}`, { role: "img", "aria-label": health }, marks[health]);
 export const nameOf = (object) => object.slice(object.indexOf("/") + 1);
