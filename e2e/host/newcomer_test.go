@@ -47,7 +47,7 @@ func TestANewcomerStartsASecondClusterFromAFreshClone(t *testing.T) {
 	stopVisiting := first.KeepVisiting(port)
 
 	name, apiPort, address := project+"-second", first.FreePort(), netip.MustParseAddr(first.HostAddress).Next().String()
-	second := newClone(t, "COMPOSE_PROJECT_NAME="+name, "WHERRY_IMAGE_TAG="+name, fmt.Sprint("WHERRY_API_PORT=", apiPort), "WHERRY_HOST_ADDRESS="+address)
+	second := newClone(t, "COMPOSE_PROJECT_NAME="+name, "WHERRY_IMAGE_TAG="+name, fmt.Sprint("WHERRY_API_PORT=", apiPort), "WHERRY_CONSOLE_PORT=", "WHERRY_HOST_ADDRESS="+address)
 	t.Cleanup(func() {
 		second.run("make clean")
 		cluster.Try(t, command(t, "docker", "rmi", "wherry:"+name, "wherry-e2e:"+name, name+"-anchor:1"))
