@@ -5,7 +5,7 @@ import { around, graph } from "./graph.js";
 import { awaited, failure, mark, objectLink, section } from "./parts.js";
 import { live, place, redraw, state } from "./state.js";
 import { waterfall } from "./trace.js";
-import { problemCards } from "./why.js";
+import { problemCards, unchecked } from "./why.js";
 
 const patience = "2m";
 
@@ -63,7 +63,7 @@ function outcome({ dry, stored, waited, error }) {
       h("ul", stored.objects.map((object) => h("li", dry ? refOf(object) : objectLink(refOf(object), object.namespace && { namespace: object.namespace }), " ", h("small", object.action))))),
     error && failure(error),
     stored.warnings?.map((warning) => h(".notice.pending", warning)),
-    waited?.unchecked?.map((what) => h(".notice", `Not checked: ${what}`)),
+    unchecked(waited),
     problems.length > 0 && section("Why", problemCards(problems)),
     items.length > 0 && section("From request to pod", graph(items, problems)),
     changed && section("What it caused", awaited(live("/trace", { revision: stored.revision }), waterfall)),

@@ -6,9 +6,12 @@ import { link, live, place, redraw, refresh, use } from "./state.js";
 
 export function historyView(object) {
   const undoing = use(`undo ${object}`, () => {});
-  return awaited(live(about("/history", object)), ({ changes }) => changes.length === 0
+  return awaited(live(about("/history", object)), ({ changes, floor, truncated }) => changes.length === 0
     ? empty("No changes", "The log has no change to this object.")
-    : changes.toSorted((a, b) => b.revision - a.revision).map((change, i) => changeView(object, change, i < 2, undoing)));
+    : [
+      changes.toReversed().map((change, i) => changeView(object, change, i < 2, undoing)),
+      truncated ? h(".notice", "There are earlier changes, which `wherry history --limit` shows.") : floor > 0 && h(".notice", `The log starts after revision ${floor}.`),
+    ]);
 }
 
 function changeView(object, { revision, time, actor, verb, diff }, open, undoing) {
