@@ -24,7 +24,7 @@ function changeView(object, { revision, time, actor, verb, diff }, open, undoing
       h(".spacer"),
       h("button", { onclick: () => undo(undoing, revision, true) }, "Undo…")),
     asked && h(".undo", { key: "undo", role: "status" }, undoing.error ? failure(undoing.error) : undoing.report && undoView(undoing)),
-    h("pre.diff", { key: "diff" }, diff.trimEnd().split("\n").map((line) => h(`span.${{ "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? "same"}`, line, "\n"))));
+    h("pre.diff", { key: "diff" }, diff.replace(/^--- .*\n\+\+\+ .*\n/, "").trimEnd().split("\n").map((line) => h(`span.${{ "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? "same"}`, line, "\n"))));
 }
 
 // undo is first a dry run, since a revision can concern many objects.

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { around, graph } from "./graph.js";
 import { historyView, pastView } from "./history.js";
 import { logsView } from "./logs.js";
-import { awaited, healthOf, mark } from "./parts.js";
+import { awaited, count, healthOf, mark } from "./parts.js";
 import { link, live, place, state } from "./state.js";
 import { waterfall } from "./trace.js";
 import { verdict } from "./why.js";
@@ -16,7 +16,7 @@ export function objectView(object) {
   const diagnosis = live(about("/why", object));
   const problems = diagnosis.value?.problems;
   const tabs = {
-    why: ["Diagnosis", () => awaited(diagnosis, verdict)],
+    why: [["Diagnosis", problems?.length > 0 && h("span.mark.failed", { title: count(problems.length, "problem") }, problems.length)], () => awaited(diagnosis, verdict)],
     trace: ["Trace", () => awaited(live(about("/trace", object), { revision: place().revision }), waterfall)],
     history: ["History", () => historyView(object)],
     past: ["Manifest", () => pastView(object)],
