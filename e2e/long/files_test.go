@@ -76,13 +76,16 @@ containers: [{name: app, $IDLE, `+mounts+`, securityContext: {runAsUser: 1000}}]
 	}
 	expectEqual(t, "where the password is", onDisk("grep -rl hunter2 /d/pods/UID /m/pods/UID | cut -c2 | uniq"), "m")
 
+	awaitGone := func(paths string) {
+		u.Until("the pod's files are gone", func() error {
+			left := onDisk("ls -d " + paths + " 2>/dev/null || :")
+			return cluster.Unless(left == "", "%s is left", left)
+		})
+	}
 	u.Kubectl("patch", "pod", "app", "-p", `{"spec": {"activeDeadlineSeconds": 1}}`)
-	u.Until("the volumes of the ended pod are gone", func() error {
-		left := onDisk("ls -d /m/pods/UID /d/pods/UID/volumes 2>/dev/null || :")
-		return cluster.Unless(left == "", "%s is left", left)
-	})
+	awaitGone("/m/pods/UID /d/pods/UID/volumes")
 	u.Kubectl("delete", "pod", "app")
-	expectEqual(t, "what is left", onDisk("ls -d /?/pods/UID 2>/dev/null || :"), "")
+	awaitGone("/d/pods/UID")
 }
 
 func TestAPodWaitsForAMissingSecret(t *testing.T) {

@@ -11,14 +11,18 @@ import (
 
 const loginSecret = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {user: ada, password: hunter2}}"
 
-// buildOnBusybox builds an image that is removed when the test has ended. Call it before the user has pods.
+// buildOnBusybox builds an image that is removed when the test has ended.
 func buildOnBusybox(t *testing.T, u *cluster.User, instructions string) string {
 	dir, image := t.TempDir(), project+"-"+u.Namespace
 	u.Check(os.WriteFile(filepath.Join(dir, "Dockerfile"), []byte("FROM busybox\n"+instructions), 0o600))
 	docker(t, "build", "--quiet", "--tag", image, dir)
 	t.Cleanup(func() {
 		u.Kubectl("delete", "pods", "--all")
-		docker(t, "rmi", image)
+		// A pod that has ended is deleted at once, and its containers follow.
+		u.Until("the image is removed", func() error {
+			removal := cluster.Try(t, command(t, "docker", "rmi", image))
+			return cluster.Unless(removal.Code == 0, "%s", removal.Output())
+		})
 	})
 	return "image: " + image + ", imagePullPolicy: Never"
 }
