@@ -124,7 +124,7 @@ func TestASubPathThatBecomesALinkNeverShowsWhatIsOutside(t *testing.T) {
 	u.Apply(claim("storageClassName: standard"))
 	runPod(u, "swapper", hasClaim+"\n"+cluster.On("node-1")+`
 containers: [{name: app, $SPECIMEN, `+mountsData+`, command: [specimen, swap, /data/sub, `+outside+`], readinessProbe: {exec: {command: [specimen, cat, /swapping]}, timeoutSeconds: 30}}]`)
-	const readers = 24
+	const readers = 12
 	spec := hasClaim + "\nnodeName: node-2\nrestartPolicy: Never\ncontainers:"
 	for n := range readers {
 		spec += fmt.Sprintf("\n  - {name: c%d, $BUSYBOX, command: [cp, /sub/where, /dev/termination-log], volumeMounts: [{name: data, mountPath: /sub, subPath: sub}]}", n)

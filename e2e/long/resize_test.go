@@ -1,6 +1,7 @@
 package long
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +38,8 @@ containers:
 		expectEqual(t, "the restarts of "+name, status.RestartCount, restarts)
 		expectEqual(t, "the status of "+name, status.AllocatedResources.Cpu().String()+" "+status.Resources.Limits.Memory().String(), "20m 128Mi")
 		u.Expect(u.Shell("app", name, memoryLimit+cpuLimit), "134217728 30000")
+		// Engines convert shares to the weights of cgroup v2 in more than one way.
+		expectEqual(t, "the shares of "+name, docker(t, "inspect", "--format", "{{.HostConfig.CPUShares}}", strings.TrimPrefix(status.ContainerID, "docker://")), "20")
 	}
 	u.AwaitEvents("ResizeStarted", "ResizeCompleted", "Container fussy resize requires restart")
 

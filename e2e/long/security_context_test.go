@@ -23,9 +23,9 @@ containers:
      securityContext: {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL], add: [CHOWN]}}}
   - {name: loose, $IDLE, securityContext: {runAsUser: 0, runAsNonRoot: false, seccompProfile: {type: Unconfined}}}`)
 	const status = "grep -E '^(Uid|Gid|Groups|CapBnd|NoNewPrivs|Seccomp):' /proc/1/status;"
-	u.Expect(u.Shell("app", "tight", status+"sysctl kernel.shm_rmid_forced net.ipv4.tcp_keepalive_time; touch /work/new; stat -Lc '%n %g %a' /work /work/new /login/user; mkdir /new 2>&1 || :"),
+	u.Expect(u.Shell("app", "tight", status+"sysctl kernel.shm_rmid_forced net.ipv4.tcp_keepalive_time; touch /work/new; stat -Lc '%n %g %a' /work /work/new /login/user; stat -Lc 'token %u %a' /var/run/secrets/*/*/token; mkdir /new 2>&1 || :"),
 		"Uid: 1000", "Gid: 2000", "3000 4000", "CapBnd: 0000000000000001", "NoNewPrivs: 1", "Seccomp: 2", "shm_rmid_forced = 1", "tcp_keepalive_time = 77",
-		"/work 4000 2777", "/work/new 4000", "/login/user 4000 440", "Read-only file system")
+		"/work 4000 2777", "/work/new 4000", "/login/user 4000 440", "token 0 640", "Read-only file system")
 	u.Expect(u.Shell("app", "loose", status+"mkdir /new"), "Uid: 0", "NoNewPrivs: 0", "Seccomp: 0")
 }
 
@@ -33,8 +33,8 @@ func TestStrictGroupsLeaveOutTheImages(t *testing.T) {
 	u := newShellUser(t)
 	image := buildOnBusybox(t, u, "RUN echo ada:x:1000:1000::/:/bin/sh >>/etc/passwd && echo staff:x:5000:ada >>/etc/group")
 	for name, c := range map[string][2]string{"merge": {"", "1000 3000 5000"}, "strict": {"supplementalGroupsPolicy: Strict, runAsGroup: 1000", "1000 3000"}} {
-		finishPod(u, name, "securityContext: {runAsUser: 1000, supplementalGroups: [3000], "+c[0]+"}\ncontainers: [{name: app, "+image+", command: [id, -G]}]")
-		expectEqual(t, "the groups with "+name, u.Kubectl("logs", name), c[1])
+		finishPod(u, name, "securityContext: {runAsUser: 1000, supplementalGroups: [3000], "+c[0]+"}\ncontainers: [{name: app, "+image+", command: [sh, -c, 'id -G; stat -Lc \"%u %a\" /var/run/secrets/*/*/token']}]")
+		expectEqual(t, "the groups and the token's owner with "+name, u.Kubectl("logs", name), c[1]+"\n1000 600")
 	}
 }
 

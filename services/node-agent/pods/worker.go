@@ -204,12 +204,13 @@ func (w *worker) readView(now time.Time) (revision int64) {
 	if edited || supplied {
 		w.generation, w.seen.Refusal = pod.Generation, cmp.Or(recipe.Refusal(pod), w.sources.Refusal())
 	}
-	// What failed for want of an image, a ConfigMap or a volume is worth another try at once.
+	relabelled := !maps.Equal(pod.Labels, before.Labels) || !maps.Equal(pod.Annotations, before.Annotations)
+	// What failed for want of an image, a ConfigMap, a label or a volume is worth another try at once.
 	maps.DeleteFunc(w.seen.Failures, func(task plan.Task, failure plan.Failure) bool {
 		return supplied && failure.Reason == plan.MountError || edited && task.Verb == plan.Resize ||
-			task.Verb == plan.Start && (edited || supplied && (failure.Reason == plan.ConfigError || failure.Reason == plan.ErrImagePull))
+			task.Verb == plan.Start && (edited || (supplied || relabelled) && failure.Reason == plan.ConfigError || supplied && failure.Reason == plan.ErrImagePull)
 	})
-	if edited || supplied || !maps.Equal(pod.Labels, before.Labels) || !maps.Equal(pod.Annotations, before.Annotations) {
+	if edited || supplied || relabelled {
 		w.remount = now
 	}
 	return revision

@@ -15,6 +15,8 @@ import (
 type File struct {
 	Data []byte
 	Mode fs.FileMode
+	// Owner is root's 0 unless the file is for one user alone.
+	Owner int64
 }
 
 // Files is a volume's content, by path.
@@ -97,7 +99,7 @@ func Content(pod *corev1.Pod, volume corev1.Volume, sources Sources) (Files, err
 			err = c.addFields(pod, source.DownwardAPI.Items, sources.Allocatable)
 		case source.ServiceAccountToken != nil:
 			file := TokenFile{volume.Name, source.ServiceAccountToken.Path}
-			if c.add(file.Path, []byte(sources.Tokens[file]), nil); sources.Tokens[file] == "" {
+			if c.addToken(pod, file.Path, sources.Tokens[file]); sources.Tokens[file] == "" {
 				err = ErrNoToken
 			}
 		}
@@ -114,7 +116,16 @@ type content struct {
 }
 
 func (c content) add(name string, data []byte, mode *int32) {
-	c.files[path.Clean(name)] = File{data, fs.FileMode(ptr.Deref(mode, c.defaultMode)).Perm()}
+	c.files[path.Clean(name)] = File{Data: data, Mode: fs.FileMode(ptr.Deref(mode, c.defaultMode)).Perm()}
+}
+
+// addToken keeps a token from other users, where the pod says who its containers are.
+func (c content) addToken(pod *corev1.Pod, name, token string) {
+	if user := soleUser(pod); user != nil || FSGroup(pod) != nil {
+		c.files[path.Clean(name)] = File{Data: []byte(token), Mode: 0o600, Owner: ptr.Deref(user, 0)}
+	} else {
+		c.add(name, []byte(token), nil)
+	}
 }
 
 func (c content) addKeys(data map[string][]byte, items []corev1.KeyToPath, optional *bool, complaint string) error {

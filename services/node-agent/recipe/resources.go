@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,17 +12,18 @@ import (
 )
 
 const (
-	// The kernel takes no smaller quota, and no more shares.
+	// The kernel takes no smaller quota, and no other shares.
 	leastCPUQuota = 1000
+	leastMilliCPU = 2
 	mostMilliCPU  = 256_000
 	// Pods compete directly with the engine's other containers, each of which has a whole CPU's
 	// weight, so one that requests nothing would starve at Kubernetes' minimum.
-	leastMilliCPU = 100
+	defaultMilliCPU = 100
 )
 
 // Resources returns what the kernel is to give a container.
 func Resources(pod *corev1.Pod, c corev1.Container) engine.Resources {
-	request := min(max(c.Resources.Requests.Cpu().MilliValue(), leastMilliCPU), mostMilliCPU)
+	request := min(max(cmp.Or(c.Resources.Requests.Cpu().MilliValue(), defaultMilliCPU), leastMilliCPU), mostMilliCPU)
 	resources := engine.Resources{CPUShares: request * 1024 / 1000, Memory: limit(pod, c, corev1.ResourceMemory).Value()}
 	if milli := limit(pod, c, corev1.ResourceCPU).MilliValue(); milli > 0 {
 		resources.CPUQuota = max(milli*engine.CPUPeriod/1000, leastCPUQuota)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,6 +38,18 @@ func contextOf(pod *corev1.Pod, c corev1.Container) corev1.SecurityContext {
 	own.SeccompProfile = cmp.Or(own.SeccompProfile, shared.SeccompProfile, &corev1.SeccompProfile{})
 	own.AppArmorProfile = cmp.Or(own.AppArmorProfile, shared.AppArmorProfile, &corev1.AppArmorProfile{})
 	return own
+}
+
+// soleUser returns the runAsUser of a pod's own containers, if they all have the same.
+func soleUser(pod *corev1.Pod) (user *int64) {
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		own := contextOf(pod, c).RunAsUser
+		if own == nil || user != nil && *own != *user {
+			return nil
+		}
+		user = own
+	}
+	return user
 }
 
 func securityOf(pod *corev1.Pod, c corev1.Container, image engine.Image) (engine.Security, error) {

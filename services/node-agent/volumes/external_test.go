@@ -1,6 +1,7 @@
 package volumes
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -105,5 +106,19 @@ func TestAnExternalVolumeIsMountedFromTheHostAndOutlivesItsPod(t *testing.T) {
 	must(t, os.MkdirAll(filepath.Join(loan, "a/b"), 0o755))
 	must(t, store.Remove(pod.UID))
 	_, err = os.Stat(filepath.Join(loan, "a/b"))
+	must(t, err)
+}
+
+func TestASandboxWithoutAFolderOfMountsIsTooOldForASubPath(t *testing.T) {
+	root, _ := sandbox(t)
+	pod := &corev1.Pod{Spec: corev1.PodSpec{
+		Volumes:    []corev1.Volume{{Name: "v"}},
+		Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "v", SubPath: "a"}}}},
+	}}
+	if _, err := (Store{}).Open(pod, nil, root); !errors.Is(err, ErrOldSandbox) {
+		t.Errorf("got %v", err)
+	}
+	must(t, os.Mkdir(root.loan(mountsLoan), 0o700))
+	_, err := Store{}.Open(pod, nil, root)
 	must(t, err)
 }

@@ -74,6 +74,11 @@ func writeVersion(dir string, files recipe.Files, group *int64) error {
 		if err := root.WriteFile(name, file.Data, 0o600); err != nil {
 			return err
 		}
+		if file.Owner != 0 {
+			if err := root.Chown(name, int(file.Owner), -1); err != nil {
+				return err
+			}
+		}
 		if group != nil {
 			file.Mode |= 0o440
 			if err := root.Chown(name, -1, int(*group)); err != nil {

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	quantity "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/resource"
@@ -27,7 +28,7 @@ type Pod struct {
 
 // NewPod prepares a pod.
 func NewPod(pod *corev1.Pod) *Pod {
-	p := &Pod{Pod: pod, requests: resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true}), ports: hostPortsOf(pod), controller: controllerOf(pod)}
+	p := &Pod{Pod: pod, requests: requestsOf(pod), ports: hostPortsOf(pod), controller: controllerOf(pod)}
 	p.priority, p.claims = scheduling.PodPriority(pod), claimUsesOf(pod)
 	p.attracts, p.repels, p.prefers = termsOf(pod)
 	return p
@@ -43,5 +44,11 @@ func controllerOf(pod *corev1.Pod) types.UID {
 // Alike reports whether two versions of a bound pod count the same in every choice.
 func Alike(a, b *corev1.Pod) bool {
 	return a.UID == b.UID && a.Generation == b.Generation && a.Spec.NodeName == b.Spec.NodeName && maps.Equal(a.Labels, b.Labels) &&
-		controllerOf(a) == controllerOf(b) && (a.DeletionTimestamp == nil) == (b.DeletionTimestamp == nil)
+		controllerOf(a) == controllerOf(b) && (a.DeletionTimestamp == nil) == (b.DeletionTimestamp == nil) &&
+		(a.Generation <= 1 || maps.EqualFunc(requestsOf(a), requestsOf(b), quantity.Quantity.Equal))
+}
+
+// requestsOf counts a pod that is being resized at the larger of its sizes, unless its node has refused.
+func requestsOf(pod *corev1.Pod) corev1.ResourceList {
+	return resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
 }
