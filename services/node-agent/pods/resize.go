@@ -9,6 +9,7 @@ import (
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/node-agent/plan"
+	"wherry.dev/wherry/services/node-agent/recipe"
 )
 
 // grants has the resizes that were accepted and that no stored status shows yet, so that two pods
@@ -50,14 +51,23 @@ func (g *grants) withdraw(uid types.UID) {
 	delete(g.requests, uid)
 }
 
+// refusal says why a pod cannot run. If only a resize is at fault, it runs as it was.
+func refusal(pod *corev1.Pod) string {
+	why := recipe.Refusal(pod)
+	if why != "" && recipe.Refusal(plan.AsReported(pod, pod.Status)) == "" {
+		return ""
+	}
+	return why
+}
+
 // judgeResize decides whether the pod may have the resources that its spec now names.
 func (w *worker) judgeResize(now time.Time) {
 	var hold plan.Hold
 	switch {
 	case finished(w.seen.Pod) || !plan.Resized(w.seen.Pod):
 		w.grants.withdraw(w.id.UID)
-	case w.seen.Refusal != "":
-		hold = plan.Hold{Reason: corev1.PodReasonInfeasible, Message: w.seen.Refusal}
+	case recipe.Refusal(w.seen.Pod) != "":
+		hold = plan.Hold{Reason: corev1.PodReasonInfeasible, Message: recipe.Refusal(w.seen.Pod)}
 	default:
 		hold = w.grants.ask(w.seen.Pod, w.View, w.sources.Allocatable)
 	}

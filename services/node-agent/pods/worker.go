@@ -3,7 +3,6 @@ package pods
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"net/netip"
@@ -21,12 +20,8 @@ import (
 	"wherry.dev/wherry/services/node-agent/warden"
 )
 
-const (
-	// engineRetry is how soon an engine that did not answer is asked again.
-	engineRetry = time.Second
-	// mountRetry covers a failure that no change to an object will mend, such as a full disk.
-	mountRetry = 30 * time.Second
-)
+// engineRetry is how soon an engine that did not answer is asked again.
+const engineRetry = time.Second
 
 // worker looks after one pod. It never waits for the gateway, so containers are restarted and
 // probed while the control plane is away.
@@ -156,17 +151,7 @@ func (w *worker) step(ctx context.Context) (again time.Duration, done bool) {
 	if next.Vacated {
 		w.addresses.Release(w.id.UID)
 	}
-	if next.Vacated && finished(w.seen.Pod) && !next.Cleared {
-		if err := w.Files.RemoveVolumes(w.id.UID); err != nil {
-			w.log.Warn("cannot remove the volumes of a pod that has ended", "error", err)
-		}
-	}
-	if next.Cleared {
-		w.seen.Mounted = false
-		if err := w.Files.Remove(w.id.UID); err != nil {
-			w.log.Warn("cannot remove the pod's files; the next sweep tries again", "error", err)
-		}
-	}
+	w.unmount(next)
 	w.publisher.offer(offer{status: w.verdict.Over(next.Status), revision: revision, cleared: next.Cleared})
 	if wait := w.remount.Sub(now); wait > 0 && (next.Again == 0 || wait < next.Again) {
 		return wait, false
@@ -202,7 +187,7 @@ func (w *worker) readView(now time.Time) (revision int64) {
 
 	edited, supplied := pod.Generation != w.generation, !w.sources.Same(sources)
 	if edited || supplied {
-		w.generation, w.seen.Refusal = pod.Generation, cmp.Or(recipe.Refusal(pod), w.sources.Refusal())
+		w.generation, w.seen.Refusal = pod.Generation, cmp.Or(refusal(pod), w.sources.Refusal())
 	}
 	relabelled := !maps.Equal(pod.Labels, before.Labels) || !maps.Equal(pod.Annotations, before.Annotations)
 	// What failed for want of an image, a ConfigMap, a label or a volume is worth another try at once.
@@ -214,30 +199,4 @@ func (w *worker) readView(now time.Time) (revision int64) {
 		w.remount = now
 	}
 	return revision
-}
-
-// mount writes the pod's volumes if they are due.
-func (w *worker) mount(ctx context.Context, now time.Time) {
-	// A pod that is stopping may need its token for as long as its grace lasts.
-	if !w.seen.Deadline.IsZero() && !w.seen.Mounted || w.seen.Refusal != "" || finished(w.seen.Pod) {
-		w.remount = time.Time{}
-		w.dropTokens()
-	}
-	if w.remount.IsZero() || now.Before(w.remount) {
-		return
-	}
-	w.askForTokens(ctx)
-	sources := w.sources
-	sources.Tokens = w.tokens
-	failures := w.Files.Sync(w.seen.Granted(), sources)
-	w.seen.Unmounted = ""
-	for _, err := range failures {
-		if !errors.Is(err, recipe.ErrNoToken) {
-			w.seen.Unmounted = cmp.Or(w.seen.Unmounted, err.Error())
-			w.publisher.tell("", corev1.EventTypeWarning, "FailedMount", err.Error())
-		}
-	}
-	if w.remount = now.Add(mountRetry); len(failures) == 0 {
-		w.seen.Mounted, w.remount = true, time.Time{}
-	}
 }
