@@ -16,6 +16,9 @@ type review struct {
 	Request    struct {
 		UID    string `json:"uid"`
 		Object struct {
+			Metadata struct {
+				Labels map[string]string `json:"labels"`
+			} `json:"metadata"`
 			Data map[string]string `json:"data"`
 		} `json:"object"`
 	} `json:"request,omitzero"`
@@ -33,7 +36,7 @@ type reviewResponse struct {
 }
 
 // admit is a webhook for ConfigMaps on port 8443, with the certificate and key that are in $CERT
-// and $KEY. It refuses one whose key is "forbidden", and signs any other with the pod's name.
+// and $KEY. It refuses an object whose key, or label of that name, is "forbidden", and signs any other with the pod's name.
 func admit() error {
 	pair, err := tls.X509KeyPair([]byte(os.Getenv("CERT")), []byte(os.Getenv("KEY")))
 	if err != nil {
@@ -50,7 +53,8 @@ func admit() error {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		response := reviewResponse{UID: asked.Request.UID, Allowed: asked.Request.Object.Data["key"] != "forbidden"}
+		object := asked.Request.Object
+		response := reviewResponse{UID: asked.Request.UID, Allowed: object.Data["key"] != "forbidden" && object.Metadata.Labels["key"] != "forbidden"}
 		if response.Allowed {
 			response.PatchType, response.Patch = "JSONPatch", fmt.Appendf(nil, `[{"op":"add","path":"/data/seen-by","value":%q}]`, pod)
 		} else {

@@ -19,6 +19,8 @@ func serve(args []string) error {
 	flags := flag.NewFlagSet("serve", flag.ExitOnError)
 	greeting := flags.String("greeting", "", "what to say before the pod's name")
 	warmUp := flags.Duration("warm-up", 0, "how long to take before listening")
+	address := flags.String("listen", ":8080", "where to answer HTTP")
+	failAfter := flags.Duration("fail-after", 0, "how long to serve before crashing, if at all")
 	stubborn := flags.Bool("stubborn", false, "ignore SIGTERM")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -38,11 +40,14 @@ func serve(args []string) error {
 	server := &http.Server{Handler: routes(*greeting + pod), ReadHeaderTimeout: time.Minute, Protocols: &http.Protocols{}}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	listener, err := net.Listen("tcp", ":8080")
+	listener, err := net.Listen("tcp", *address)
 	if err != nil {
 		return err
 	}
-	failed := make(chan error, 3)
+	failed := make(chan error, 4)
+	if *failAfter > 0 {
+		time.AfterFunc(*failAfter, func() { failed <- os.ErrDeadlineExceeded })
+	}
 	go func() { failed <- answerTCP(":5353") }()
 	go func() { failed <- answerUDP(":5353") }()
 	go func() { failed <- server.Serve(listener) }()

@@ -3,13 +3,16 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"wherry.dev/wherry/services/internal/applied"
+	"wherry.dev/wherry/services/internal/terminal"
 )
 
 // applyOptions are those of apply and delete, which differ in their method.
@@ -18,44 +21,38 @@ type applyOptions struct {
 	paths                []string
 	wait                 time.Duration
 	dryRun, force, prune bool
+	rollback             bool
 	set, manager         string
 	output               *output
-}
-
-type applyResult struct {
-	Ready    bool
-	Objects  []struct{ APIVersion, Kind, Namespace, Name, Action string }
-	Problems []struct{ Object, Reason, Message string }
-	Warnings []string
-	URLs     []string
 }
 
 func applyCommand(api *gateway) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "apply -f FILE|DIR|-",
-		Short:   "Apply manifests in one transaction: all of them or none",
-		Example: "  wherry apply -f examples/hello.yaml --wait 60s",
+		Short:   "Apply manifests in one transaction, and follow them until they serve",
+		Example: "  wherry apply -f examples/hello.yaml\n  wherry apply -f deploy/ --wait 90s --rollback-on-failure\n  wherry apply -f job.yaml --wait 0",
 	}
-	options := fileFlags(command, api, http.MethodPost, "the workloads to serve")
+	options := fileFlags(command, api, http.MethodPost, "the workloads to serve", 5*time.Minute)
 	flags := command.Flags()
 	flags.BoolVar(&options.force, "force", false, "take fields that another manager owns")
 	flags.StringVar(&options.manager, "field-manager", "", "the `name` that owns the applied fields (default wherry)")
 	flags.StringVar(&options.set, "set", "", "record the objects as the set of this `name`")
+	flags.BoolVar(&options.rollback, "rollback-on-failure", false, "undo the apply if it does not come to serve")
 	flags.BoolVar(&options.prune, "prune", false, "delete what an earlier apply of the set had and this one lacks")
 	return command
 }
 
 func deleteCommand(api *gateway) *cobra.Command {
 	command := &cobra.Command{Use: "delete -f FILE|DIR|-", Short: "Delete what manifests name in one transaction"}
-	fileFlags(command, api, http.MethodDelete, "the objects to be gone")
+	fileFlags(command, api, http.MethodDelete, "the objects to be gone", 0)
 	return command
 }
 
-func fileFlags(command *cobra.Command, api *gateway, method, awaited string) *applyOptions {
+func fileFlags(command *cobra.Command, api *gateway, method, awaited string, wait time.Duration) *applyOptions {
 	options := &applyOptions{method: method, output: outputFlag(command)}
 	flags := command.Flags()
 	flags.StringArrayVarP(&options.paths, "filename", "f", nil, "a `path` to a file or a directory of manifests, or - for standard input; may be repeated")
-	flags.DurationVar(&options.wait, "wait", 0, "wait this long for "+awaited+", and fail if that is not enough")
+	flags.DurationVar(&options.wait, "wait", wait, "wait this long for "+awaited+", and fail if that is not enough; 0 does not wait")
 	flags.BoolVar(&options.dryRun, "dry-run", false, "check everything and store nothing")
 	command.MarkFlagsOneRequired("filename")
 	command.Args = cobra.NoArgs
@@ -71,7 +68,9 @@ func (o applyOptions) query(namespace string) url.Values {
 		}
 	}
 	set(o.dryRun, "dryRun", "All")
-	set(o.wait != 0, "wait", o.wait.String())
+	set(o.wait != 0 && !o.dryRun || o.rollback, "wait", o.wait.String())
+	set(o.follows(), "follow", "true")
+	set(o.rollback, "rollbackOnFailure", "true")
 	set(o.force, "force", "true")
 	set(o.prune, "prune", "true")
 	set(o.set != "", "set", o.set)
@@ -91,49 +90,52 @@ func (o applyOptions) run(command *cobra.Command, api *gateway) error {
 	if err != nil {
 		return fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	answer, err := api.call(command.Context(), o.method, "/apply", o.query(namespace), &files.body)
+	report, err := o.send(command, api, o.query(namespace), &files.body)
 	if err != nil && len(files.starts) > 1 && strings.Contains(err.Error(), "line") {
 		return fmt.Errorf("%w\nThe files were sent as one: %s", err, strings.Join(files.starts, ", "))
 	}
 	if err != nil {
 		return err
 	}
-	var result applyResult
-	if err := json.Unmarshal(answer, &result); err != nil {
-		return fmt.Errorf("reading the result: %w", err)
-	}
-	if o.output.json {
-		if err := printJSON(command.OutOrStdout(), answer); err != nil {
-			return err
-		}
+	failed := o.wait != 0 && !o.dryRun && !report.Ready
+	if out, errs := command.OutOrStdout(), command.ErrOrStderr(); o.output.json {
+		err = printJSON(out, report)
 	} else {
-		o.print(command, result)
-	}
-	if o.wait != 0 && !o.dryRun && !result.Ready {
-		if o.method == http.MethodDelete {
-			return fmt.Errorf("deleted, but not gone after %s", o.wait)
+		colours := terminal.PaletteFor(errs)
+		fmt.Fprint(errs, report.Remarks(colours), report.Failure(colours))
+		if fmt.Fprint(out, report.Addresses()); o.follows() {
+			fmt.Fprint(errs, report.Verdict(colours))
 		}
-		return fmt.Errorf("applied, but not ready after %s", o.wait)
 	}
-	return nil
+	if err == nil && failed {
+		return exitError{code: 1}
+	}
+	return err
 }
 
-func (o applyOptions) print(command *cobra.Command, result applyResult) {
-	suffix := ""
-	if o.dryRun {
-		suffix = " (dry run)"
+func (o applyOptions) follows() bool {
+	return o.method == http.MethodPost && o.wait != 0 && !o.dryRun && !o.output.json
+}
+
+// send prints what was done to each object as soon as that is known.
+func (o applyOptions) send(command *cobra.Command, api *gateway, query url.Values, file io.Reader) (report applied.Report, err error) {
+	if o.follows() {
+		answer, err := api.open(command.Context(), o.method, "/apply", query, "application/json", file)
+		if err != nil {
+			return report, err
+		}
+		defer answer.Close()
+		return narrate(command, answer)
 	}
-	for _, object := range result.Objects {
-		kind := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind()
-		fmt.Fprintf(command.OutOrStdout(), "%s/%s %s%s\n", strings.ToLower(kind.String()), printable(object.Name), object.Action, suffix)
+	answer, err := api.call(command.Context(), o.method, "/apply", query, file)
+	if err != nil {
+		return report, err
 	}
-	for _, warning := range result.Warnings {
-		fmt.Fprintln(command.ErrOrStderr(), "Warning:", printable(warning))
+	if err := json.Unmarshal(answer, &report); err != nil {
+		return report, fmt.Errorf("reading the result: %w", err)
 	}
-	for _, url := range result.URLs {
-		fmt.Fprintln(command.OutOrStdout(), "Serving at", printable(url))
+	if !o.output.json {
+		fmt.Fprint(command.OutOrStdout(), report.Actions(o.dryRun))
 	}
-	for _, problem := range result.Problems {
-		fmt.Fprintf(command.ErrOrStderr(), "%s: %s: %s\n", problem.Object, problem.Reason, printable(problem.Message))
-	}
+	return report, nil
 }

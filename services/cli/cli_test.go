@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -78,12 +79,17 @@ func TestApplySendsEveryFileInOneRequest(t *testing.T) {
 	}
 }
 
-func TestApplyFailsWhenItsWaitRunsOut(t *testing.T) {
-	server := answer(http.StatusGatewayTimeout, `{"ready": false, "objects": [{"kind": "Pod", "name": "web", "action": "created"}],
-		"problems": [{"object": "pod/web", "reason": "ErrImagePull", "message": "no such image"}]}`)
-	stdout, stderr, err := wherry(t, server, "", "apply", "-f", "-", "--wait", "5s")
-	if stdout != "pod/web created\n" || stderr != "pod/web: ErrImagePull: no such image\n" || fmt.Sprint(err) != "applied, but not ready after 5s" {
-		t.Errorf("printed %q and %q: %v", stdout, stderr, err)
+func TestApplyFailsUnlessTheFileServes(t *testing.T) {
+	const objects = `"objects": [{"kind": "Pod", "name": "web", "action": "created"}]`
+	const first = `{"applied": {` + objects + `}}`
+	for stream, want := range map[string]string{
+		first + `{"result": {"waited": "5s", ` + objects + `, "problems": [{"object": "pod/web", "message": "no such\u001b image"}]}}`: `after 5s:.*pod/web\s+no such\\x1b image`,
+		first: "the file is stored, but the wait was cut short",
+	} {
+		stdout, stderr, err := wherry(t, answer(http.StatusOK, stream), "", "apply", "-f", "-", "--wait", "5s")
+		if stdout != "pod/web created\n" || err == nil || !regexp.MustCompile("(?s)"+want).MatchString(stderr+err.Error()) {
+			t.Errorf("printed %q and %q: %v", stdout, stderr, err)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -81,8 +82,8 @@ func (g *gateway) call(ctx context.Context, method, path string, query url.Value
 	switch {
 	case isJSON && status.Kind == "Status":
 		return nil, &apierrors.StatusError{ErrStatus: status}
-	// An apply whose wait has run out still has a result to show.
-	case isJSON && (response.StatusCode == http.StatusOK || response.StatusCode == http.StatusGatewayTimeout):
+	// An apply whose wait has ended badly still has a result to show.
+	case isJSON && slices.Contains([]int{http.StatusOK, http.StatusFailedDependency, http.StatusGatewayTimeout}, response.StatusCode):
 		return answer, nil
 	}
 	return nil, fmt.Errorf("%s answered %s; is it a Wherry cluster? %.200s", target, response.Status, strings.TrimSpace(string(answer)))

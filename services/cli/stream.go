@@ -16,12 +16,17 @@ import (
 
 // read returns the body of a GET in a form of the caller's choice, to be read as it comes.
 func (g *gateway) read(ctx context.Context, path string, query url.Values, accept string) (io.ReadCloser, error) {
+	return g.open(ctx, http.MethodGet, path, query, accept, nil)
+}
+
+// open is read for any method.
+func (g *gateway) open(ctx context.Context, method, path string, query url.Values, accept string, body io.Reader) (io.ReadCloser, error) {
 	if err := g.connect(); err != nil {
 		return nil, err
 	}
 	target := g.server.JoinPath(path)
 	target.RawQuery = query.Encode()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), body)
 	if err != nil {
 		return nil, err
 	}

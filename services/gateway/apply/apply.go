@@ -6,15 +6,18 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/kinds"
-	"wherry.dev/wherry/services/gateway/limits"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/readiness"
+	"wherry.dev/wherry/services/gateway/why"
+	"wherry.dev/wherry/services/internal/applied"
+	"wherry.dev/wherry/services/internal/diagnosis"
 )
 
 // The actions that are not a single write's.
@@ -27,42 +30,20 @@ const (
 type Applier struct {
 	Pipeline  *pipeline.Pipeline
 	Readiness *readiness.Monitor
+	Doctor    why.Doctor
 	User      auth.User
 	Options
 }
 
-// Report is what came of a request.
-type Report struct {
-	Revision int64    `json:"revision"`
-	Ready    bool     `json:"ready"`
-	Objects  []Object `json:"objects"`
-	// Problems say why a wait ran out.
-	Problems []readiness.Problem `json:"problems"`
-	Warnings []string            `json:"warnings,omitempty"`
-	// URLs are where the file's Ingresses serve, once all of it is ready.
-	URLs []string `json:"urls,omitempty"`
-}
-
-// Object is what happened to one object.
-type Object struct {
-	APIVersion string          `json:"apiVersion"`
-	Kind       string          `json:"kind"`
-	Namespace  string          `json:"namespace"`
-	Name       string          `json:"name"`
-	Action     pipeline.Action `json:"action"`
-	// Ref reads like "deployment.apps/hello".
-	Ref string `json:"-"`
-}
-
-// outcome is an Object while its kind is still needed.
+// outcome is what happened to one object.
 type outcome struct {
 	readiness.Subject
 	action pipeline.Action
 }
 
 // Apply stores every object of a file, or none.
-func (a Applier) Apply(ctx context.Context, file []byte) (Report, error) {
-	report, subjects, err := a.run(ctx, file, func(tx *pipeline.Tx, items []*item) ([]outcome, error) {
+func (a Applier) Apply(ctx context.Context, file []byte) (Stored, error) {
+	return a.run(ctx, file, func(tx *pipeline.Tx, items []*item) ([]outcome, error) {
 		outcomes, err := a.applyAll(tx, items)
 		if err != nil || !a.Prune {
 			return outcomes, err
@@ -70,75 +51,45 @@ func (a Applier) Apply(ctx context.Context, file []byte) (Report, error) {
 		gone, err := a.prune(tx, outcomes)
 		return append(outcomes, gone...), err
 	})
-	if err != nil || a.DryRun {
-		return report, err
-	}
-	if a.Wait == 0 {
-		return a.await(ctx, report, subjects, a.Readiness.Assess), nil
-	}
-	return a.await(ctx, report, subjects, a.Readiness.AwaitServing), nil
 }
 
 // Delete deletes every object that a file names and that exists, or none.
-func (a Applier) Delete(ctx context.Context, file []byte) (Report, error) {
+func (a Applier) Delete(ctx context.Context, file []byte) (Stored, error) {
 	if a.Prune {
-		return Report{}, apierrors.NewBadRequest("prune goes with POST; DELETE removes only what the file names")
+		return Stored{}, apierrors.NewBadRequest("prune goes with POST; DELETE removes only what the file names")
 	}
-	report, subjects, err := a.run(ctx, file, a.deleteAll)
-	if err != nil || a.DryRun {
-		return report, err
+	if a.Follow || a.RollbackOnFailure {
+		return Stored{}, apierrors.NewBadRequest("follow and rollbackOnFailure go with POST; DELETE takes wait")
 	}
-	return a.await(ctx, report, subjects, a.Readiness.AwaitGone), nil
+	stored, err := a.run(ctx, file, a.deleteAll)
+	stored.deleted = true
+	return stored, err
 }
 
-// run commits work on a file, and returns the report so far and the objects that the file names.
-func (a Applier) run(ctx context.Context, file []byte, work func(*pipeline.Tx, []*item) ([]outcome, error)) (Report, []readiness.Subject, error) {
+// run commits work on a file.
+func (a Applier) run(ctx context.Context, file []byte, work func(*pipeline.Tx, []*item) ([]outcome, error)) (Stored, error) {
 	items, err := read(file)
 	if err != nil {
-		return Report{}, nil, err
+		return Stored{}, err
 	}
 	var outcomes []outcome
 	receipt, err := a.Pipeline.Run(ctx, pipeline.Request{User: a.User, DryRun: a.DryRun}, func(tx *pipeline.Tx) (err error) {
 		outcomes, err = work(tx, items)
 		return err
 	})
-	report := Report{Revision: receipt.Revision, Problems: []readiness.Problem{}, Warnings: receipt.Warnings}
+	stored := Stored{Report: applied.Report{Revision: receipt.Revision, Problems: []diagnosis.Problem{}, Warnings: receipt.Warnings}, at: time.Now()}
 	if err != nil {
-		return report, nil, err
+		return stored, err
 	}
-	var subjects []readiness.Subject
 	for _, o := range outcomes {
-		report.Objects = append(report.Objects, Object{o.Kind.GroupVersion().String(), o.Kind.Kind, o.Namespace, o.Name, o.action, o.Kind.Ref(o.Name)})
+		stored.Objects = append(stored.Objects, applied.Object{
+			APIVersion: o.Kind.GroupVersion().String(), Kind: o.Kind.Kind, Namespace: o.Namespace, Name: o.Name, Action: string(o.action),
+		})
 		if o.action != pruned {
-			subjects = append(subjects, o.Subject)
+			stored.subjects = append(stored.subjects, o.Subject)
 		}
 	}
-	return report, subjects, nil
-}
-
-type waiter func(context.Context, []readiness.Subject) ([]readiness.Problem, error)
-
-// await never fails the request, because the file has been stored whatever happens now.
-func (a Applier) await(ctx context.Context, report Report, subjects []readiness.Subject, wait waiter) Report {
-	limits.Linger(ctx)
-	var problems []readiness.Problem
-	// The replica is behind its own gateway's commit if another gateway's came just before.
-	err := a.Pipeline.Replica.Reach(ctx, report.Revision)
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, a.Wait)
-		defer cancel()
-		problems, err = wait(ctx, subjects)
-	}
-	if err == nil && len(problems) == 0 {
-		report.URLs, err = a.Readiness.URLs(ctx, subjects)
-	}
-	if err != nil {
-		problems = []readiness.Problem{{Object: "gateway", Reason: "Unknown", Message: "the wait could not go on: " + err.Error()}}
-	}
-	if report.Ready = len(problems) == 0; a.Wait > 0 {
-		report.Problems = append(report.Problems, problems...)
-	}
-	return report
+	return stored, nil
 }
 
 // inOrder returns the indexes of items, with those first that others depend on.

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-const maxWait = time.Hour
+const usualWait, maxWait = 5 * time.Minute, time.Hour
 
 // Options are the parameters of a request.
 type Options struct {
@@ -30,6 +30,8 @@ type Options struct {
 	// Set names the group that the objects join. Prune deletes its members that the file lacks.
 	Set   string
 	Prune bool
+	// Follow streams the progress. Like RollbackOnFailure, it implies a wait.
+	Follow, RollbackOnFailure bool
 }
 
 // ParseOptions reads a query. It refuses a parameter that it does not know: a misspelt dryRun must
@@ -37,14 +39,16 @@ type Options struct {
 func ParseOptions(rawQuery string) (Options, error) {
 	o := Options{Namespace: metav1.NamespaceDefault, Manager: "wherry"}
 	parsers := map[string]func(string) error{
-		"namespace":    text(&o.Namespace, validation.IsDNS1123Label),
-		"dryRun":       flag(&o.DryRun),
-		"wait":         o.parseWait,
-		"fieldManager": text(&o.Manager, managerFaults),
-		"force":        flag(&o.Force),
-		"set":          text(&o.Set, validation.IsValidLabelValue),
-		"prune":        flag(&o.Prune),
-		"pretty":       flag(new(bool)),
+		"namespace":         text(&o.Namespace, validation.IsDNS1123Label),
+		"dryRun":            flag(&o.DryRun),
+		"wait":              o.parseWait,
+		"fieldManager":      text(&o.Manager, managerFaults),
+		"force":             flag(&o.Force),
+		"set":               text(&o.Set, validation.IsValidLabelValue),
+		"prune":             flag(&o.Prune),
+		"follow":            flag(&o.Follow),
+		"rollbackOnFailure": flag(&o.RollbackOnFailure),
+		"pretty":            flag(new(bool)),
 	}
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
@@ -61,6 +65,12 @@ func ParseOptions(rawQuery string) (Options, error) {
 	}
 	if o.Prune && o.Set == "" {
 		return o, apierrors.NewBadRequest("prune needs set=NAME, to know which objects it may delete")
+	}
+	if (o.Follow || o.RollbackOnFailure) && o.Wait == 0 {
+		if query.Has("wait") {
+			return o, apierrors.NewBadRequest("follow and rollbackOnFailure need a wait that is longer than 0")
+		}
+		o.Wait = usualWait
 	}
 	return o, nil
 }
@@ -91,7 +101,9 @@ func flag(into *bool) func(string) error {
 }
 
 func (o *Options) parseWait(value string) (err error) {
-	if o.Wait, err = time.ParseDuration(value); err != nil || o.Wait < 0 || o.Wait > maxWait {
+	if value == "" {
+		o.Wait = usualWait
+	} else if o.Wait, err = time.ParseDuration(value); err != nil || o.Wait < 0 || o.Wait > maxWait {
 		return errors.New("must be a duration with a unit, such as 60s or 5m, of at most 1h")
 	}
 	return nil

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -28,20 +29,31 @@ func (a *API) why(w http.ResponseWriter, r *http.Request, user auth.User) error 
 	case s.kind == nil:
 		s = subject{kind: kinds.Namespace, name: s.namespace}
 	case s.name == "" || s.kind.Transient != nil:
-		return apierrors.NewBadRequest("name a stored object as /why/KIND/NAME, or ask /why?namespace=NAME about a whole namespace")
+		return cmp.Or[error](a.Authorizer.Authorize(r.Context(), user, s.action("get")), apierrors.NewBadRequest("name a stored object as /why/KIND/NAME, or ask /why?namespace=NAME about a whole namespace"))
 	}
 	if err := a.Replica.Sync(r.Context()); err != nil {
 		return err
 	}
-	refusal := a.Authorizer.Authorize(r.Context(), user, s.action("get"))
 	// Somebody who may read only what is in a namespace can still ask about that.
-	if refusal != nil && s.kind != kinds.Namespace {
-		return refusal
+	action := s.action("get")
+	if s.kind == kinds.Namespace {
+		may, err := a.Authorizer.Rights(r.Context(), user)
+		if err != nil {
+			return err
+		}
+		for _, kind := range []*kinds.Kind{kinds.Service, kinds.Deployment, kinds.Pod} {
+			if list := (subject{kind: kind, namespace: s.name}).action("list"); may(list) {
+				action = list
+			}
+		}
+	}
+	if err := a.Authorizer.Authorize(r.Context(), user, action); err != nil {
+		return err
 	}
 	switch stored, err := a.Replica.Get(r.Context(), replica.Key(s.kind.Resource(), s.namespace, s.name)); {
 	case err != nil:
 		return err
-	case stored == nil && refusal == nil:
+	case stored == nil:
 		return a.notFound(r.Context(), user, s)
 	}
 	report, err := a.doctor().Diagnose(r.Context(), user, why.Question{Subjects: []readiness.Subject{{Kind: s.kind, Namespace: s.namespace, Name: s.name}}})

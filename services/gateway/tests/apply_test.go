@@ -203,7 +203,7 @@ func TestAWaitNamesEachThingThatIsMissing(t *testing.T) {
 	}
 	const ready = `"conditions":[{"type":"Ready","status":"True"}]`
 	g.Post("/api/v1/nodes", `{"metadata":{"name":"one"},"status":{`+ready+`}}`).Want(201)
-	missing("pod/p NotReady", "pod/p Pending", "service/s NoEndpoints")
+	missing("pod/p Starting")
 	g.Do("PATCH", pods+"/p/status", `{"status":{"phase":"Running","podIP":"10.244.0.2",`+ready+`}}`, mergePatch).Want(200)
 	missing("service/s EndpointsBehind")
 	uid := testbed.Decode[corev1.Service](g.Get(services + "/s")).UID

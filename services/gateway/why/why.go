@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/kinds"
@@ -39,6 +40,8 @@ type Question struct {
 	Subjects []readiness.Subject
 	// Applied is when the apply was made, and zero if none is asking.
 	Applied time.Time
+	// Brief leaves out the logs, and the wait for the proxies.
+	Brief bool
 }
 
 // inquiry is the making of one diagnosis.
@@ -59,7 +62,9 @@ func (d Doctor) Diagnose(ctx context.Context, user auth.User, question Question)
 		return diagnosis.Report{}, err
 	}
 	q, cases := d.inquire(ctx, may, question)
-	q.quoteLogs(cases)
+	if !question.Brief {
+		q.quoteLogs(cases)
+	}
 	report := diagnosis.Report{Problems: []diagnosis.Problem{}}
 	for _, c := range cases {
 		if c.Outlook == rules.Underway {
@@ -68,7 +73,7 @@ func (d Doctor) Diagnose(ctx context.Context, user auth.User, question Question)
 			report.Problems = append(report.Problems, c.Problem())
 		}
 	}
-	if len(cases) == 0 && question.Applied.IsZero() {
+	if len(cases)+len(q.unknown) == 0 && question.Applied.IsZero() && !question.Brief {
 		report.Problems = append(report.Problems, q.lagging()...)
 	}
 	report.Unknown, report.Unchecked = q.unknown, q.unchecked
@@ -102,26 +107,34 @@ func note(list *[]string, format string, args ...any) {
 	}
 }
 
-// lagging looks beyond the objects: a Service that is right in every way needs the controller and the proxies too.
+// lagging looks beyond the objects: a Service or an Ingress that is right in every way needs the controller and the proxies too.
 func (q *inquiry) lagging() (problems []diagnosis.Problem) {
-	var services []readiness.Subject
+	var entrances []readiness.Subject
 	for _, e := range q.evidence {
 		pods := slices.DeleteFunc(rules.Judged[*corev1.Pod](e), func(pod *corev1.Pod) bool { return !progress.PodReady(pod) })
 		for _, service := range rules.Judged[*corev1.Service](e) {
 			if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return rules.Selects(service, pod.Labels) }) {
-				services = append(services, readiness.Subject{Kind: kinds.Service, Namespace: service.Namespace, Name: service.Name})
+				entrances = append(entrances, readiness.Subject{Kind: kinds.Service, Namespace: service.Namespace, Name: service.Name})
+			}
+		}
+		for _, ingress := range rules.Judged[*networkingv1.Ingress](e) {
+			if !e.Fronts[ingress.UID] {
+				entrances = append(entrances, readiness.Subject{Kind: kinds.Ingress, Namespace: ingress.Namespace, Name: ingress.Name})
 			}
 		}
 	}
-	if len(services) == 0 {
+	if len(entrances) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(q.ctx, proxyPatience)
 	defer cancel()
-	missing, err := q.Readiness.AwaitServing(ctx, services)
+	missing, err := q.Readiness.AwaitServing(ctx, entrances)
 	q.fail(err)
 	for _, m := range missing {
-		problems = append(problems, m.Diagnosis())
+		// The rules have seen to that.
+		if m.Reason != "NoEndpoints" {
+			problems = append(problems, m.Diagnosis())
+		}
 	}
 	return problems
 }

@@ -176,7 +176,7 @@ func crashed(e *Evidence, c container) []Finding {
 	case once && (f.Outlook == Tolerable || e.upFor(c) >= settle):
 		return nil
 	case once:
-		return []Finding{{Layer: running, Reason: "Restarted", Outlook: Underway, Message: f.Message + " It has yet to stay up."}}
+		return []Finding{{Layer: running, Reason: "Restarted", Outlook: Underway, Seen: f.Seen, Message: f.Message + " It has yet to stay up."}}
 	case c.init:
 		f.Reason = "InitContainerFailed"
 	case ended(c.pod) || c.pod.Spec.RestartPolicy == corev1.RestartPolicyNever:

@@ -25,10 +25,6 @@ func badImage(e *Evidence, c container) []Finding {
 	if !slices.Contains(imageFaults, waiting.Reason) {
 		return nil
 	}
-	if len(e.Builds[c.pod.Spec.NodeName][c.Image]) > 0 {
-		return []Finding{{Layer: running, Reason: "ImageArrived", Outlook: Underway,
-			Message: fmt.Sprintf("The image %s is on the engine now, and %s will start at the next try.", c.Image, c)}}
-	}
 	_, answer, wrapped := strings.Cut(waiting.Message, "ErrImagePull: ")
 	if !wrapped {
 		answer = waiting.Message
@@ -56,6 +52,10 @@ func badImage(e *Evidence, c container) []Finding {
 		if f.Outlook = Stuck; e.since(c.pod.CreationTimestamp) < registryPatience || saysAny(said, "toomanyrequests", "unexpected http status") {
 			f.Outlook = Unsure
 		}
+	}
+	if len(e.Builds[c.pod.Spec.NodeName][c.Image]) > 0 && f.Reason != "ImageNotAuthorized" {
+		f.Reason, f.Outlook, f.Fix = "ImagePullBackOff", Unsure, e.restart(c.pod, "Wait for the next try, which can take five minutes, or start afresh")
+		f.Message = fmt.Sprintf("The image %s is on the engine now, but the last try to get it for %s failed.", c.Image, c)
 	}
 	return []Finding{f}
 }

@@ -53,11 +53,16 @@ func (e *Evidence) judge(object Object) []Finding {
 	return nil
 }
 
+// Key is the same for one cause, in one diagnosis and the next.
+func (c Case) Key() string {
+	return c.Reason + " " + c.Part + " " + cmp.Or(c.Cause, string(c.workload))
+}
+
 // fold makes one case of the findings that share a cause. The one with the worst outlook speaks for it.
 func fold(found []Case) (folded []Case) {
-	places := map[[3]string]int{}
+	places := map[string]int{}
 	for _, c := range found {
-		key := [3]string{c.Reason, c.Part, cmp.Or(c.Cause, string(c.workload))}
+		key := c.Key()
 		i, known := places[key]
 		switch {
 		case !known:
@@ -97,7 +102,7 @@ func (c Case) Problem() diagnosis.Problem {
 		Layer: c.Layer, Object: terminal.Safe(Ref(about)), Namespace: about.GetNamespace(), Reason: terminal.Safe(c.Reason),
 		Message: lines(c.Message, quoted), Fix: lines(c.Fix.Advice, c.Fix.Commands),
 	}
-	if len(c.Objects) > 1 || about != c.Objects[0] {
+	if len(c.Objects) > 1 || about != c.Objects[0] && about.GetUID() != c.workload {
 		for _, object := range c.Objects {
 			problem.Affected = append(problem.Affected, Ref(object))
 		}

@@ -140,6 +140,9 @@ func evicted(e *Evidence, pod *corev1.Pod) []Finding {
 	if pod.Status.Phase != corev1.PodFailed || pod.Status.Reason == "" {
 		return nil
 	}
-	fix := e.restart(pod, "Correct what that names, and replace the pod")
-	return []Finding{{Layer: running, Reason: pod.Status.Reason, Message: "Its node ended the pod.", Quote: quote(pod.Status.Message), Fix: fix}}
+	f := Finding{Layer: running, Reason: pod.Status.Reason, Message: "Its node ended the pod.", Quote: quote(pod.Status.Message), Fix: e.edit(pod, "Correct what that names")}
+	if strings.HasPrefix(f.Reason, "OutOf") || f.Reason == "NodeAffinity" || f.Reason == "NodePorts" {
+		f.Layer, f.Message = scheduling, fmt.Sprintf("The node %s would not take the pod.", pod.Spec.NodeName)
+	}
+	return []Finding{f}
 }
