@@ -61,6 +61,8 @@ type Breakage struct {
 	Fill []string
 	// Mend follows advice that comes with no command that would do it. Without it, the fix's commands are run.
 	Mend func()
+	// Then, if it is set, shows by other means that the fix has worked.
+	Then func()
 	// Passing says that it is no problem for somebody who asks about the whole namespace.
 	Passing bool
 }
@@ -96,7 +98,9 @@ func (u *User) Cure(b Breakage) Problem {
 		shell.Dir, shell.Env = "../..", u.Command().Env
 		Run(u.t, shell)
 	}
-	u.AwaitHealthy(b.Subject)
+	if u.AwaitHealthy(b.Subject); b.Then != nil {
+		b.Then()
+	}
 	return first
 }
 

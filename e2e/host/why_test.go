@@ -19,9 +19,8 @@ func webWith(old, replacement string) string { return strings.Replace(web(), old
 
 func reapply(u *cluster.User, documents ...string) func() { return func() { u.Deploy(documents...) } }
 
-func ingressTo(service, port string) string {
-	return fmt.Sprintf(`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: shop}, spec: {ingressClassName: another,
-  rules: [{host: shop.test, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: %s, port: %s}}}]}}]}}`, service, port)
+func ingressTo(u *cluster.User, backend, spec string) string {
+	return cluster.Ingress("shop", spec, u.Host("shop")+" Prefix / "+backend)
 }
 
 // Each breaks an application and says what `wherry why` has to find.
@@ -74,7 +73,7 @@ var breakages = map[string]func(*testing.T, *cluster.User) breakage{
 		return breakage{Layer: "runtime", Reason: "CrashLoopBackOff", Says: []string{"exit code 3", "no database"}, Mend: reapply(u, web())}
 	},
 	"out of memory": func(_ *testing.T, u *cluster.User) breakage {
-		u.Apply(web(inPod, `initContainers: [{name: load, image: "$IMAGE", imagePullPolicy: IfNotPresent, command: [specimen, hog, "64"], resources: {limits: {memory: 32Mi}}}]`))
+		u.Apply(web(inPod, `initContainers: [{name: load, image: "$IMAGE", imagePullPolicy: IfNotPresent, command: [specimen, hog, "40"], resources: {limits: {memory: 32Mi}}}]`))
 		return breakage{Layer: "runtime", Reason: "OOMKilled", Says: []string{"limit of 32Mi"}}
 	},
 	"no such executable": func(_ *testing.T, u *cluster.User) breakage {
@@ -130,19 +129,29 @@ var breakages = map[string]func(*testing.T, *cluster.User) breakage{
 		u.Apply(cluster.Deployment("web", 5, `"-listen=127.0.0.1:8080"`))
 		return breakage{Layer: "networking", Reason: "BoundToLoopback", Says: []string{"127.0.0.1:8080", "readiness probe"}, Mend: reapply(u, web())}
 	},
-	"a NetworkPolicy": func(t *testing.T, u *cluster.User) breakage {
+	"a NetworkPolicy": func(_ *testing.T, u *cluster.User) breakage {
 		u.Run(cluster.Pod{Name: "client"})
 		u.Apply(web(), cluster.Service("web"), "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny-all}, spec: {podSelector: {}}}")
-		t.Cleanup(func() { u.Expect(u.Exec("client", "get", "http://web", "1"), "web-") })
-		return breakage{Subject: "svc/web", Layer: "networking", Reason: "BlockedByNetworkPolicy", Says: []string{"deny-all", "8080"}}
+		return breakage{Subject: "svc/web", Layer: "networking", Reason: "BlockedByNetworkPolicy", Says: []string{"deny-all", "8080"},
+			Then: func() { u.Expect(u.Exec("client", "get", "http://web", "1"), "web-") }}
 	},
 	"an Ingress to no Service": func(_ *testing.T, u *cluster.User) breakage {
-		u.Apply(web(), cluster.Service("web"), ingressTo("webb", "{number: 80}"))
+		u.Apply(web(), cluster.Service("web"), ingressTo(u, "webb", ""))
 		return breakage{Subject: "ing/shop", Layer: "networking", Reason: "MissingService", Says: []string{`"webb"`, `the nearest is "web"`}}
 	},
 	"an Ingress to no port": func(_ *testing.T, u *cluster.User) breakage {
-		u.Apply(web(), cluster.Service("web"), ingressTo("web", "{number: 8080}"))
+		u.Apply(web(), cluster.Service("web"), strings.Replace(ingressTo(u, "web", ""), "number: 80", "number: 8080", 1))
 		return breakage{Layer: "networking", Reason: "MissingServicePort", Says: []string{"port 8080", "only 80"}}
+	},
+	"an Ingress of no class": func(_ *testing.T, u *cluster.User) breakage {
+		u.Apply(web(), cluster.Service("web"), ingressTo(u, "web", "ingressClassName: absent"))
+		return breakage{Subject: "ing/shop", Layer: "networking", Reason: "MissingIngressClass", Says: []string{`"absent"`}}
+	},
+	"an Ingress that is kept out": func(_ *testing.T, u *cluster.User) breakage {
+		url := u.URLOf(u.Deploy(web(), cluster.Service("web"), ingressTo(u, "web", "")), u.Host("shop"))
+		u.Apply("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: own}, spec: {podSelector: {}, ingress: [{from: [{podSelector: {}}]}]}}")
+		return breakage{Subject: "ing/shop", Layer: "networking", Reason: "BlockedByNetworkPolicy", Says: []string{"own does not let the Ingress in"},
+			Then: func() { u.Expect(u.Browse(url), "200 web") }}
 	},
 
 	"a missing ConfigMap": func(_ *testing.T, u *cluster.User) breakage {

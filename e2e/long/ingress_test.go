@@ -25,7 +25,7 @@ func TestTheIngressPortsComeAndGoAndATakenOneIsRetried(t *testing.T) {
 	front := cluster.Ingress("front", "", u.Host("app")+" Prefix / web")
 	u.Apply(front)
 	u.AwaitEvents("PortUnavailable: TCP port 8880", "WHERRY_INGRESS_HTTP_PORT")
-	u.Expect(u.Request(http.MethodPost, "/apply?wait=1s&namespace="+u.Namespace, front).Body, "ingress.networking.k8s.io/front: PortUnavailable")
+	u.Expect(u.Request(http.MethodPost, "/apply?wait=1s&namespace="+u.Namespace, front).Body, "PortUnavailable ingress/front")
 	u.Check(other.Close())
 	u.Expect(u.Deploy(front), "Serving at "+url+"/")
 	u.Expect(u.Browse(url), "200 web")

@@ -101,5 +101,8 @@ func (w *wait) run(request context.Context) (err error) {
 	default:
 		err = w.untilServing(request, ctx)
 	}
+	if w.Ready && !w.deleted && err == nil {
+		w.URLs, err = w.Readiness.URLs(request, w.subjects)
+	}
 	return err
 }

@@ -15,17 +15,19 @@ import (
 
 // report tells a follower, once each, of the things that stay in the way.
 func (w *wait) report(ctx context.Context, cases []rules.Case) error {
+	if w.tell == nil {
+		return nil
+	}
+	if len(cases) == 0 {
+		return w.reportMissing(ctx)
+	}
 	var due []string
 	for _, c := range cases {
-		first, known := w.told[c.Key()]
-		switch {
-		case !known:
-			w.told[c.Key()] = time.Now()
-		case !first.IsZero() && time.Since(first) >= patienceShown && c.Outlook != rules.Tolerable:
-			w.told[c.Key()], due = time.Time{}, append(due, c.Reason)
+		if c.Outlook != rules.Tolerable && w.due(c.Key()) {
+			due = append(due, c.Reason)
 		}
 	}
-	if w.tell == nil || len(due) == 0 {
+	if len(due) == 0 {
 		return nil
 	}
 	question := w.question()
@@ -35,6 +37,30 @@ func (w *wait) report(ctx context.Context, cases []rules.Case) error {
 		w.tell(news)
 	}
 	return err
+}
+
+// reportMissing is report for what only the monitor knows, such as a proxy that is down.
+func (w *wait) reportMissing(ctx context.Context) error {
+	missing, err := w.Readiness.Assess(ctx, w.subjects)
+	for _, m := range missing {
+		if w.due(m.Object + m.Reason) {
+			w.tell([]diagnosis.Problem{m.Diagnosis()})
+		}
+	}
+	return err
+}
+
+// due reports, once, that something has been in the way for long enough to be told of.
+func (w *wait) due(key string) bool {
+	first, known := w.told[key]
+	if !known {
+		w.told[key] = time.Now()
+	}
+	if first.IsZero() || time.Since(first) < patienceShown {
+		return false
+	}
+	w.told[key] = time.Time{}
+	return true
 }
 
 // remark adds what the user should know of a file that serves.

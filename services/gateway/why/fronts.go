@@ -20,17 +20,11 @@ func (q *inquiry) takeFronts(workload *entry) {
 		return
 	}
 	namespace, asked := workload.namespace, q.Applied.IsZero()
-	e := q.evidenceOf(namespace)
-	front := func(one *entry) {
-		if q.take(one) {
-			e.Fronts[q.meta(one).UID] = true
-		}
-	}
 	var all, own []string
 	for _, service := range shelf[*corev1.Service](q.library, kinds.Service, namespace).Items {
 		if all = append(all, service.Name); rules.Selects(service, state.Template.Labels) || asked && q.meantFor(service, workload) {
 			own = append(own, service.Name)
-			front(q.find(kinds.Service, namespace, service.Name))
+			q.takeInPassing(q.find(kinds.Service, namespace, service.Name))
 		}
 	}
 	if !q.listable(kinds.Service, namespace) {
@@ -46,7 +40,7 @@ func (q *inquiry) takeFronts(workload *entry) {
 	}
 	for _, ingress := range shelf[*networkingv1.Ingress](q.library, kinds.Ingress, namespace).Items {
 		if slices.ContainsFunc(rules.Routes(ingress), func(route rules.Route) bool { return slices.Contains(own, route.Leads(all)) }) {
-			front(q.find(kinds.Ingress, namespace, ingress.Name))
+			q.takeInPassing(q.find(kinds.Ingress, namespace, ingress.Name))
 		}
 	}
 }

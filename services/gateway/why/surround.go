@@ -30,7 +30,8 @@ func (q *inquiry) surround(e *rules.Evidence) {
 		q.peers(namespace)
 	}
 	if len(rules.Judged[*networkingv1.Ingress](e)) > 0 {
-		e.Services = shelf[*corev1.Service](l, kinds.Service, namespace)
+		e.Services, e.Secrets = shelf[*corev1.Service](l, kinds.Service, namespace), l.catalog(kinds.Secret, namespace)
+		e.IngressClasses = shelf[*networkingv1.IngressClass](l, kinds.IngressClass, "")
 	}
 	if slices.ContainsFunc(services, func(service *corev1.Service) bool { return len(service.Spec.Selector) == 0 }) {
 		e.Slices = shelf[*discoveryv1.EndpointSlice](l, kinds.EndpointSlice, namespace)

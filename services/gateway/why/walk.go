@@ -13,6 +13,7 @@ import (
 
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/progress"
+	"wherry.dev/wherry/services/gateway/readiness"
 	"wherry.dev/wherry/services/gateway/why/rules"
 )
 
@@ -28,7 +29,10 @@ var (
 
 func (q *inquiry) walk() {
 	var roots []*entry
-	for _, s := range q.Subjects {
+	// A pod that belongs to a subject must not first be met as a mere backend.
+	subjects := slices.Clone(q.Subjects)
+	slices.SortStableFunc(subjects, func(a, b readiness.Subject) int { return slices.Index(parts, a.Kind) - slices.Index(parts, b.Kind) })
+	for _, s := range subjects {
 		if s.Kind == kinds.Namespace && q.Applied.IsZero() {
 			q.takeNamespace(s.Name)
 		} else if root := q.find(s.Kind, s.Namespace, s.Name); root != nil {
@@ -49,7 +53,7 @@ func (q *inquiry) evidenceOf(namespace string) *rules.Evidence {
 	if i < 0 {
 		i, q.evidence = len(q.evidence), append(q.evidence, &rules.Evidence{
 			Namespace: namespace, Now: time.Now(), Applied: q.Applied,
-			Owners: map[types.UID][]rules.Object{}, Superseded: map[types.UID]bool{}, Fronts: map[types.UID]bool{},
+			Owners: map[types.UID][]rules.Object{}, Superseded: map[types.UID]bool{}, Incidental: map[types.UID]bool{},
 			Events: map[types.UID][]*corev1.Event{}, Sockets: map[types.UID][]rules.Socket{}, Builds: map[string]map[string][]string{},
 		})
 	}
@@ -76,6 +80,12 @@ func (q *inquiry) take(one *entry) bool {
 		}
 	}
 	return true
+}
+
+func (q *inquiry) takeInPassing(one *entry) {
+	if q.take(one) {
+		q.evidenceOf(one.namespace).Incidental[q.meta(one).UID] = true
+	}
 }
 
 func (q *inquiry) blindTo(kind *kinds.Kind, namespace string) {
@@ -167,12 +177,14 @@ func (q *inquiry) descendFromService(service *corev1.Service) {
 	}
 	// An apply answers for a Service that serves, and not for the other workloads behind it.
 	if !q.Applied.IsZero() && len(ready) > 0 {
-		selected = ready
-	} else {
-		for _, maker := range q.topMakers(service.Namespace) {
-			if state, _ := progress.Of(q.decode(maker)); q.readable(maker) && rules.Selects(service, state.Template.Labels) {
-				q.descend(maker)
-			}
+		for _, one := range ready {
+			q.takeInPassing(one)
+		}
+		return
+	}
+	for _, maker := range q.topMakers(service.Namespace) {
+		if state, _ := progress.Of(q.decode(maker)); q.readable(maker) && rules.Selects(service, state.Template.Labels) {
+			q.descend(maker)
 		}
 	}
 	for _, one := range selected {

@@ -118,7 +118,7 @@ func (q *inquiry) lagging() (problems []diagnosis.Problem) {
 			}
 		}
 		for _, ingress := range rules.Judged[*networkingv1.Ingress](e) {
-			if !e.Fronts[ingress.UID] {
+			if !e.Incidental[ingress.UID] {
 				entrances = append(entrances, readiness.Subject{Kind: kinds.Ingress, Namespace: ingress.Namespace, Name: ingress.Name})
 			}
 		}

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"wherry.dev/wherry/services/internal/terminal"
@@ -54,7 +55,7 @@ func (p Problem) who() string {
 	switch {
 	case len(p.Affected) == 0:
 		return p.Object
-	case p.Affected[0] == p.Object:
+	case slices.Contains(p.Affected, p.Object):
 		return fmt.Sprintf("%s and %d more", p.Object, len(p.Affected)-1)
 	case len(p.Affected) == 1:
 		return p.Object + ", affecting " + p.Affected[0]

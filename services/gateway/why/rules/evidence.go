@@ -37,9 +37,9 @@ type Evidence struct {
 	Objects []Object
 	// Owners has what controls each of them, nearest first.
 	Owners map[types.UID][]Object
-	// Superseded marks what was made from an earlier template, and Fronts the Services and Ingresses that are
-	// here only because they lead to other Objects.
-	Superseded, Fronts map[types.UID]bool
+	// Superseded marks what was made from an earlier template, and Incidental what is here only
+	// because of other Objects: the Services and Ingresses before them, and the pods behind an applied Service.
+	Superseded, Incidental map[types.UID]bool
 	// Events are by the object that they are about.
 	Events map[types.UID][]*corev1.Event
 
@@ -55,12 +55,13 @@ type Evidence struct {
 	Namespaces Shelf[*corev1.Namespace]
 	Nodes      Shelf[*corev1.Node]
 	// Placed has the pods of every namespace that take up room on a node.
-	Placed   Shelf[*corev1.Pod]
-	Claims   Shelf[*corev1.PersistentVolumeClaim]
-	Quotas   Shelf[*corev1.ResourceQuota]
-	Services Shelf[*corev1.Service]
-	Slices   Shelf[*discoveryv1.EndpointSlice]
-	Policies Shelf[*networkingv1.NetworkPolicy]
+	Placed         Shelf[*corev1.Pod]
+	Claims         Shelf[*corev1.PersistentVolumeClaim]
+	Quotas         Shelf[*corev1.ResourceQuota]
+	Services       Shelf[*corev1.Service]
+	Slices         Shelf[*discoveryv1.EndpointSlice]
+	IngressClasses Shelf[*networkingv1.IngressClass]
+	Policies       Shelf[*networkingv1.NetworkPolicy]
 }
 
 // Shelf has the objects of one kind. Only if it is Whole does it show that one does not exist.

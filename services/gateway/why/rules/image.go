@@ -36,7 +36,8 @@ func badImage(e *Evidence, c container) []Finding {
 		f.Fix = e.edit(c.pod, "Build or push an image of that name, or correct the name")
 	}
 	// The image's own name must not pass for the registry's words.
-	switch said := strings.ReplaceAll(answer, strings.Split(c.Image, ":")[0], ""); {
+	said := strings.Join(slices.DeleteFunc(strings.Fields(answer), func(word string) bool { return strings.Contains(word, "/") || strings.Trim(word, `",:`) == c.Image }), " ")
+	switch {
 	case waiting.Reason == "InvalidImageName":
 		f.Reason, f.Seen, f.Message = waiting.Reason, time.Time{}, fmt.Sprintf("%s asks for %q, which cannot be an image's name.", c.title(), c.Image)
 	case waiting.Reason == "ErrImageNeverPull":

@@ -48,7 +48,7 @@ func ingressBackends(e *Evidence, ingress *networkingv1.Ingress) (findings []Fin
 		nearest := route.Leads(all)
 		f := Finding{Layer: networking, Outlook: Stuck, Part: route.path}
 		switch service, seen := find(e.Services, route.Name); {
-		case e.Fronts[ingress.UID] && !slices.Contains(concerned, nearest):
+		case e.Incidental[ingress.UID] && !slices.Contains(concerned, nearest):
 			continue
 		case !seen && e.Services.Whole:
 			f.Reason, f.Message = "MissingService", fmt.Sprintf("Its %s leads to the Service %q, which does not exist%s", route.from, route.Name, ending(nearest))

@@ -102,10 +102,14 @@ func (c Case) Problem() diagnosis.Problem {
 		Layer: c.Layer, Object: terminal.Safe(Ref(about)), Namespace: about.GetNamespace(), Reason: terminal.Safe(c.Reason),
 		Message: lines(c.Message, quoted), Fix: lines(c.Fix.Advice, c.Fix.Commands),
 	}
-	if len(c.Objects) > 1 || about != c.Objects[0] && about.GetUID() != c.workload {
-		for _, object := range c.Objects {
+	for _, object := range c.Objects {
+		// A Service that leads to a faulty pod is no second victim.
+		if !isPod(about) || isPod(object) {
 			problem.Affected = append(problem.Affected, Ref(object))
 		}
+	}
+	if len(problem.Affected) == 1 && (problem.Affected[0] == problem.Object || about.GetUID() == c.workload) {
+		problem.Affected = nil
 	}
 	return problem
 }

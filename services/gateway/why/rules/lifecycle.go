@@ -84,7 +84,7 @@ func supersededPod(e *Evidence, pod *corev1.Pod) []Finding {
 	workload, state := e.workloadOf(pod)
 	_, ordered := workload.(*appsv1.StatefulSet)
 	switch ready := podCondition(pod, corev1.PodReady); {
-	case pod.Status.Phase == corev1.PodSucceeded:
+	case pod.Status.Phase == corev1.PodSucceeded, e.Incidental[pod.UID]:
 		return fine
 	case pod.UID == e.Asked:
 		return nil

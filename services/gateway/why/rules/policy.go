@@ -83,7 +83,7 @@ func blockingPolicy(e *Evidence, service *corev1.Service) []Finding {
 	}
 	first := service.Spec.Ports[0]
 	number := resolve(first.TargetPort, first.Protocol, portsOf(pods[0]))
-	f := Finding{Layer: networking, Reason: "BlockedByNetworkPolicy", Outlook: Stuck, Fix: allowIn(service, pods[0])}
+	f := Finding{Layer: networking, Reason: "BlockedByNetworkPolicy", Outlook: Stuck, Fix: e.allowIn(service, pods[0])}
 	switch by := "the NetworkPolicy " + listed(distinct(names)); {
 	case len(absent) > 0:
 		f.Outlook, f.Message = Tolerable, fmt.Sprintf("Nobody can reach it: %s lets in only %s, and there are none.", by, listed(distinct(absent)))
@@ -95,10 +95,13 @@ func blockingPolicy(e *Evidence, service *corev1.Service) []Finding {
 	return []Finding{f}
 }
 
-func allowIn(service *corev1.Service, pod *corev1.Pod) Fix {
+func (e *Evidence) allowIn(service *corev1.Service, pod *corev1.Pod) Fix {
 	rule, who := networkingv1.NetworkPolicyIngressRule{}, "anybody"
 	if service.Spec.Type == corev1.ServiceTypeClusterIP {
 		rule.From, who = []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{}}}, "the pods of its namespace"
+		if len(Judged[*networkingv1.Ingress](e)) > 0 {
+			rule.From, who = append(rule.From, entrancePeer), who+" and the Ingress"
+		}
 	}
 	for _, port := range service.Spec.Ports {
 		rule.Ports = append(rule.Ports, networkingv1.NetworkPolicyPort{Protocol: &port.Protocol, Port: new(intstr.FromInt32(resolve(port.TargetPort, port.Protocol, portsOf(pod))))})

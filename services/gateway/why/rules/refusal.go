@@ -84,18 +84,7 @@ func (e *Evidence) refusal(workload Object, state progress.State, said string) F
 				kubectl(namespace, "set", "resources", Ref(workload), "--requests=cpu=50m,memory=64Mi", "--limits=cpu=500m,memory=256Mi"))}
 	}
 	if match := insecure.FindStringSubmatch(said); match != nil {
-		const label = "pod-security.kubernetes.io/enforce"
-		if own, ok := find(e.Namespaces, namespace); ok && own.Labels[label] != match[1] {
-			return lifted
-		}
-		lower := "privileged"
-		if match[1] == "restricted" && !saysAny(said, "host", "privileged (", "non-default", "forbidden", "procmount", "selinux") {
-			lower = "baseline"
-		}
-		return Finding{Reason: "PodSecurity", Outlook: Hopeless,
-			Message: fmt.Sprintf("Its pods are refused, because the namespace enforces the Pod Security level %q.", match[1]),
-			Fix: advise(fmt.Sprintf("Set those fields in %s as it says. Or, if every pod in the namespace may do such things, lower the level:", Ref(workload)),
-				kubectl("", "label", "--overwrite", "namespace/"+namespace, label+"="+lower))}
+		return e.insecurePods(workload, state, match[1], said)
 	}
 	if match := byPolicy.FindStringSubmatch(said); match != nil {
 		return Finding{Reason: "PolicyDenied", Outlook: Stuck, Message: fmt.Sprintf("The admission policy %q refuses its pods.", match[1]),

@@ -66,13 +66,13 @@ func insufficient(e *Evidence, pod *corev1.Pod) Finding {
 	return f
 }
 
-// askLess lowers the largest request so far that all replicas, and one more during a rollout, fit in what is free.
+// askLess lowers the largest request so far that all replicas, and one more during a rollout, fit in half of what is free.
 func (e *Evidence) askLess(pod *corev1.Pod, name corev1.ResourceName, free resource.Quantity) Fix {
 	_, state := e.workloadOf(pod)
 	c := slices.MaxFunc(containersOf(pod), func(a, b container) int { return new(a.Resources.Requests[name]).Cmp(b.Resources.Requests[name]) })
 	others := requested(pod, name)
 	others.Sub(c.Resources.Requests[name])
-	share := free.MilliValue()/int64(state.Wanted+1) - others.MilliValue()
+	share := free.MilliValue()/2/int64(state.Wanted+1) - others.MilliValue()
 	lower := resource.NewMilliQuantity(share/10*10, resource.DecimalSI)
 	if name == corev1.ResourceMemory {
 		lower = resource.NewQuantity(share/1000>>20<<20, resource.BinarySI)
@@ -82,7 +82,7 @@ func (e *Evidence) askLess(pod *corev1.Pod, name corev1.ResourceName, free resou
 	}
 	changed := c.Resources.DeepCopy()
 	changed.Requests[name] = *lower
-	return e.editContainer(c, fmt.Sprintf("Make room, or ask for less; %s for %s fits", lower, c), set("/resources", changed))
+	return e.editContainer(c, fmt.Sprintf("Make room, or ask for less; a request of %s for %s fits", lower, c), set("/resources", changed))
 }
 
 func takenHostPort(e *Evidence, pod *corev1.Pod) Finding {

@@ -18,7 +18,8 @@ var objectRules = []rule{
 	on(pausedRollout), on(refusedPods), on(placedNowhere),
 	on(schedulingGates), on(otherScheduler), on(unusableClaims), on(unschedulable), on(unboundClaim), on(unreadyNode),
 	on(evicted), on(missingReferences), on(containerFaults), on(readinessGates), on(closedHostPorts), on(declaredPorts),
-	on(closedLoadBalancer), on(emptySelector), on(noEndpoints), on(targetPorts), on(blockingPolicy), on(ingressBackends),
+	on(closedLoadBalancer), on(emptySelector), on(noEndpoints), on(targetPorts), on(blockingPolicy),
+	on(ingressBackends), on(ingressClass), on(ingressCertificates), on(blockedIngress),
 	on(unreadyPod), on(unreadyWorkload), on(badConditions),
 }
 

@@ -65,6 +65,8 @@ func unschedulable(e *Evidence, pod *corev1.Pod) []Finding {
 	if pod.Spec.NodeName != "" || verdict.Status != corev1.ConditionFalse || verdict.Reason == corev1.PodReasonSchedulingGated {
 		return nil
 	}
+	// What preemption could not do adds nothing.
+	verdict.Message, _, _ = strings.Cut(verdict.Message, " preemption: ")
 	f := Finding{Reason: verdict.Reason, Message: "No node can take the pod.", Fix: e.edit(pod, "Correct what the scheduler names")}
 	switch {
 	case pod.Status.NominatedNodeName != "":

@@ -94,7 +94,7 @@ func (e *Evidence) backends(service *corev1.Service) []*corev1.Pod {
 // noEndpoints answers somebody who asks after a Service, or its Ingress, with nothing behind it. In
 // passing it says nothing, because that is how a workload that is scaled to zero should look.
 func noEndpoints(e *Evidence, service *corev1.Service) []Finding {
-	if e.Asked == "" || e.Fronts[service.UID] || service.Spec.Type == corev1.ServiceTypeExternalName {
+	if e.Asked == "" || e.Incidental[service.UID] || service.Spec.Type == corev1.ServiceTypeExternalName {
 		return nil
 	}
 	f := Finding{Layer: networking, Reason: "NoEndpoints"}

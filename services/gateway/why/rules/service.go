@@ -110,7 +110,7 @@ func (e *Evidence) closedPort(service *corev1.Service, i int, pod *corev1.Pod) [
 	}
 	// A Service that has other ports may well serve on those.
 	if slices.ContainsFunc(service.Spec.Ports, func(other corev1.ServicePort) bool {
-		return proven(pod, other.Protocol, resolve(other.TargetPort, other.Protocol, portsOf(pod)))
+		return !e.listen(pod, other.Protocol, resolve(other.TargetPort, other.Protocol, portsOf(pod))).closed
 	}) {
 		f.Outlook = Tolerable
 	}

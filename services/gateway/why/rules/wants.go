@@ -45,7 +45,7 @@ func (e *Evidence) WantsBuilds(pod *corev1.Pod) (images []string) {
 func (e *Evidence) Unchecked(pod *corev1.Pod) (notes []string) {
 	workload, state := e.workloadOf(pod)
 	for _, c := range containersOf(pod) {
-		if !c.unprobed() || state.Idle {
+		if !c.unprobed() || state.Idle || e.Incidental[pod.UID] {
 			continue
 		}
 		var ports []string
