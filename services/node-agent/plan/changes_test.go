@@ -73,16 +73,16 @@ func TestChangesToARunningPod(t *testing.T) {
 func TestBackOffGrowsToFiveMinutesAndResets(t *testing.T) {
 	w := newWorld(always, nil, "app")
 	w.settle()
-	crash := func(wantSeconds time.Duration) {
+	crash := func(wantSeconds int) {
 		t.Helper()
 		w.exit("app", 1)
-		if w.settle(); w.last.Again != wantSeconds*time.Second {
+		if w.settle(); w.last.Again != time.Duration(wantSeconds)*time.Second {
 			t.Fatalf("the wait is %s, want %d seconds", w.last.Again, wantSeconds)
 		}
 		w.now = w.now.Add(w.last.Again)
 		w.settle()
 	}
-	for _, seconds := range []time.Duration{0, 10, 20, 40, 80, 160, 300, 300} {
+	for _, seconds := range []int{0, 10, 20, 40, 80, 160, 300, 300} {
 		crash(seconds)
 	}
 	w.now = w.now.Add(stableRun)

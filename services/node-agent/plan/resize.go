@@ -24,7 +24,7 @@ func (p *planner) changed(s slot) (names []corev1.ResourceName) {
 	for _, name := range resizable {
 		had := s.reported.Resources
 		if p.differsInKernel(s, name) || had != nil && s.reportsLatest() &&
-			!(had.Requests[name].Equal(s.Resources.Requests[name]) && had.Limits[name].Equal(s.Resources.Limits[name])) {
+			(!had.Requests[name].Equal(s.Resources.Requests[name]) || !had.Limits[name].Equal(s.Resources.Limits[name])) {
 			names = append(names, name)
 		}
 	}
