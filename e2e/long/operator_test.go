@@ -71,6 +71,7 @@ func TestAControllerRuntimeOperatorWorksUnmodified(t *testing.T) {
 		return cluster.Has(cluster.Try(t, create).Output(), "shop created")
 	})
 	awaitSite("2")
+	expectInferred(t, u)
 	u.Expect(u.Kubectl("get", "sites"), "NAME REPLICAS READY shop 2 True")
 	u.AwaitEvents("LeaderElection: "+leader, "Deployed: Created the Deployment shop")
 	u.Expect(u.Kubectl("describe", "site", "shop"), "operator.example.com/farewell", "Created the Deployment shop")

@@ -2,6 +2,7 @@ package past
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -82,6 +83,9 @@ func (v Versions) diff(kind *kinds.Kind, status bool) (string, error) {
 		return document
 	}
 	sides := []delta.Document{shown(v.Before), shown(v.After)}
+	if reflect.DeepEqual(sides[0], sides[1]) {
+		return "", nil
+	}
 	if kind == kinds.Secret {
 		Conceal(sides[1], sides[0])
 		Conceal(sides[0], nil)

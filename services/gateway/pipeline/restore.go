@@ -1,8 +1,6 @@
 package pipeline
 
-import (
-	"wherry.dev/wherry/services/gateway/kinds"
-)
+import "wherry.dev/wherry/services/gateway/kinds"
 
 // Restore is Update, or Create if there is no such object, for an object that says itself who manages
 // its fields. The caller does not become their manager, so the next apply meets no new conflict.
@@ -11,6 +9,9 @@ func (tx *Tx) Restore(target Target, object kinds.Object) (Result, error) {
 	if object.GetUID() == "" {
 		// As in Create, a role cannot allow some names only.
 		verb, asked.Name = "create", ""
+	} else if mayPatch, _, _ := tx.pipeline.Authorizer.Decide(tx.ctx, tx.request.User, target.Action("patch")); mayPatch {
+		// That is all that an apply needed, and it can change as much.
+		verb = "patch"
 	}
 	if err := tx.authorize(verb, asked); err != nil {
 		return Result{}, err

@@ -2,8 +2,11 @@ package tracing
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/replica"
@@ -37,6 +40,9 @@ func (t *Tracer) Follow(ctx context.Context, user auth.User, query Query, until 
 			if lull, err = time.Now(), emit(fresh); err != nil {
 				return err
 			}
+		}
+		if whole.Truncated && until == nil {
+			return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the change has caused more than the %d changes that a trace may hold", maxChanges))
 		}
 		if last || whole.Truncated {
 			return nil
