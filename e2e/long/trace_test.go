@@ -50,7 +50,7 @@ func TestATraceSurvivesRestartsOfTheControllerAndTheGateway(t *testing.T) {
 
 func TestTwoRolloutsAtOnceNeverMix(t *testing.T) {
 	u := newParallelUser(t)
-	u.Deploy(cluster.Deployment("red", 2), cluster.Service("red"), cluster.Deployment("blue", 2), cluster.Service("blue"))
+	u.Deploy(cluster.Deployment("red", 2), cluster.LoadBalancer("red", u.FreePort()), cluster.Deployment("blue", 2), cluster.LoadBalancer("blue", u.FreePort()))
 	expectOwn := func() {
 		t.Helper()
 		for name, other := range map[string]string{"red": "blue", "blue": "red"} {

@@ -72,7 +72,14 @@ func plan(s *cache.State, key cache.Ref, now time.Time) (plan reconcile.Plan) {
 		next.Status.LoadBalancer = corev1.LoadBalancerStatus{}
 	}
 	if !equality.Semantic.DeepEqual(service.Status, next.Status) {
-		plan.Do(append([]client.Write{client.UpdateStatus(next)}, told...)...)
+		writes := append([]client.Write{client.UpdateStatus(next)}, told...)
+		// One change to a Node can open the ports of many Services, each of which has its own apply to thank.
+		if len(service.Status.LoadBalancer.Ingress) == 0 {
+			for i := range writes {
+				writes[i].Cause = s.Stamp(key)
+			}
+		}
+		plan.Do(writes...)
 	}
 	problems, _ := hostports.NodePortProblems(service, nodesServing.Lookup(s, string(service.UID)))
 	if len(problems) > 0 && !namespace.Terminating(s, key.Namespace) {

@@ -99,7 +99,8 @@ func (e *entry) retell(served *registry.Registry, v past.Versions) {
 	}
 }
 
-var plainer = strings.NewReplacer("Container image", "image", "already present on machine", "already pulled", "Successfully pulled", "pulled")
+var plainer = strings.NewReplacer(
+	"Container image", "image", "already present on machine", "already pulled", " and can be accessed by the pod", "", "Successfully pulled", "pulled")
 
 // routed reports whether the nodes' rules taking a change is worth a step.
 func routed(kind *kinds.Kind, v past.Versions, said []news) bool {
