@@ -2,6 +2,7 @@ package tracing
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/replica"
+	"wherry.dev/wherry/services/gateway/store"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/internal/trace"
 )
@@ -33,6 +35,11 @@ func (t *Tracer) Follow(ctx context.Context, user auth.User, query Query, until 
 	for last, lull := false, time.Now(); ; {
 		advanced, arrived := t.pipeline.Replica.Advanced(), t.arrivals.added.Next()
 		whole, err := g.trace(ctx)
+		if errors.Is(err, store.ErrUnavailable) && len(sent) > 0 && !closed(until) && service.Pause(ctx, quiet) {
+			// A stream outlasts a database that is away. What was half read is read again.
+			g.entries, g.origins, g.through, g.suspects = nil, nil, 0, suspects{}
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -66,6 +73,15 @@ func (t *Tracer) Follow(ctx context.Context, user auth.User, query Query, until 
 		if !service.Pause(ctx, pace) {
 			return ctx.Err()
 		}
+	}
+}
+
+func closed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
 	}
 }
 
