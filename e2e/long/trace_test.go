@@ -3,6 +3,7 @@ package long
 import (
 	"fmt"
 	"net/http"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -10,9 +11,13 @@ import (
 	"wherry.dev/wherry/e2e/cluster"
 )
 
+func inquiry(t *testing.T, u *cluster.User, args ...string) *exec.Cmd {
+	return command(t, "wherry", append(args, "--kubeconfig", u.Kubeconfig(), "-n", u.Namespace)...)
+}
+
 func traceText(t *testing.T, u *cluster.User, args ...string) string {
 	t.Helper()
-	text := cluster.Run(t, command(t, "wherry", slices.Concat([]string{"trace", "--kubeconfig", u.Kubeconfig(), "-n", u.Namespace}, args)...))
+	text := cluster.Run(t, inquiry(t, u, append([]string{"trace"}, args...)...))
 	t.Log("\n" + text)
 	return text
 }
