@@ -73,9 +73,15 @@ func replicate(s *cache.State, subject subject, now time.Time) (plan reconcile.P
 	}
 	report := report{subject, status, now}
 
+	rest := restAfterRejections(owned, now)
 	active := slices.DeleteFunc(owned, func(pod *corev1.Pod) bool { return !pods.Active(pod) })
 	missing := int(*set.Spec.Replicas) - len(active)
 	if missing == 0 || set.DeletionTimestamp != nil || namespace.Terminating(s, set.Namespace) {
+		plan.Do(report.success()...)
+		return plan
+	}
+	if missing > 0 && rest > 0 {
+		plan.LookAgainIn(rest)
 		plan.Do(report.success()...)
 		return plan
 	}
