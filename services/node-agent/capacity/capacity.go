@@ -19,7 +19,7 @@ const (
 
 const usualPods = 110
 
-// Scarce are the resources that can run out, in the order in which they are relieved.
+// Scarce are the resources that can run out.
 var Scarce = []corev1.ResourceName{Memory, Disk, PIDs}
 
 // Amounts are in bytes or counts, and for CPU in thousandths.

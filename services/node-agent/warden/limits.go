@@ -7,8 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	podresources "k8s.io/component-helpers/resource"
-
-	"wherry.dev/wherry/services/node-agent/capacity"
 )
 
 // overLimit judges a pod by its own limits on disk space, which nothing enforces as it writes.
@@ -25,7 +23,7 @@ func overLimit(t tenant) Verdict {
 			return evict("Usage of EmptyDir volume %q exceeds the limit %q. ", volume.Name, limit)
 		}
 	}
-	if limit := diskLimit(t.Pod); exceeds(t.uses[capacity.Disk], limit) {
+	if limit := diskLimit(t.Pod); exceeds(t.disk(), limit) {
 		return evict("Pod ephemeral local storage usage exceeds the total limit of containers %s. ", limit)
 	}
 	for _, c := range slices.Concat(t.Spec.InitContainers, t.Spec.Containers) {
@@ -34,6 +32,13 @@ func overLimit(t tenant) Verdict {
 		}
 	}
 	return Verdict{}
+}
+
+// disk is 0 unless disk space was what was measured.
+func (t tenant) disk() int64 { return sum(t.volumes) + sum(t.layers) }
+
+func limitsDisk(pod *corev1.Pod) bool {
+	return isLimit(diskLimit(pod)) || slices.ContainsFunc(scratchVolumes(pod), func(v corev1.Volume) bool { return isLimit(v.EmptyDir.SizeLimit) })
 }
 
 func isLimit(limit *resource.Quantity) bool { return limit != nil && limit.Sign() > 0 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,28 +17,44 @@ import (
 
 const (
 	// Rounds are shortestRest apart, or restFactor times as long as the last one took, because
-	// walking the pods' files can be dear. Under pressure they do not slow down.
+	// walking the pods' files can be dear.
 	shortestRest = 10 * time.Second
 	longestRest  = time.Minute
-	restFactor   = 200
+	restFactor   = 1000
 	// A condition outlasts its shortage by calmAfter, so that it does not flap.
 	calmAfter = 30 * time.Second
 	// victimPatience is how long a pod that will not end may hold up the next eviction.
 	victimPatience = 30 * time.Second
 )
 
+// patrol watches one resource, so that a slow walk of the disk delays no eviction for memory.
+type patrol struct {
+	*Warden
+	name      corev1.ResourceName
+	sentenced func(types.UID)
+
+	lastShort  time.Time
+	lastVictim types.UID
+	evictedAt  time.Time
+}
+
 // Run makes its rounds until ctx ends. It calls sentenced for each pod that it evicts.
 func (w *Warden) Run(ctx context.Context, sentenced func(types.UID)) {
 	if w.View.Reach(ctx, 1) != nil {
 		return
 	}
-	w.lastShort = map[corev1.ResourceName]time.Time{}
+	var patrols sync.WaitGroup
+	for name := range conditions {
+		patrols.Go(func() { (&patrol{Warden: w, name: name, sentenced: sentenced}).run(ctx) })
+	}
+	patrols.Wait()
+}
+
+func (p *patrol) run(ctx context.Context) {
 	for {
-		began := time.Now()
-		w.round(ctx, sentenced)
-		rest := min(max(restFactor*time.Since(began), shortestRest), longestRest)
-		if len(w.Pressures()) > 0 {
-			rest = shortestRest
+		began, rest := time.Now(), shortestRest
+		if p.round(ctx); p.name == capacity.Disk && !p.pressed() {
+			rest = min(max(restFactor*time.Since(began), shortestRest), longestRest)
 		}
 		if !service.Pause(ctx, rest) {
 			return
@@ -45,68 +62,60 @@ func (w *Warden) Run(ctx context.Context, sentenced func(types.UID)) {
 	}
 }
 
-func (w *Warden) round(ctx context.Context, sentenced func(types.UID)) {
-	node, pods := w.look()
+func (p *patrol) round(ctx context.Context) {
+	node, pods := p.look()
 	pods = slices.DeleteFunc(pods, finished)
-	relieving := time.Since(w.evictedAt) < victimPatience && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == w.lastVictim })
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return w.Verdict(pod).Stands() })
-	_, host := capacity.Host(w.Storage)
-	watched := slices.DeleteFunc(slices.Clone(capacity.Scarce), func(name corev1.ResourceName) bool {
-		left, measured := host[name]
-		return !w.Capacity.Sized(name) && (!measured || left >= w.Capacity.Least[name])
-	})
-	tenants := w.weigh(ctx, pods, watched)
+	relieving := time.Since(p.evictedAt) < victimPatience && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == p.lastVictim })
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return p.Verdict(pod).Stands() })
+	_, host := capacity.Host(p.Storage)
+	left, measured := host[p.name]
+	tenants := p.weigh(ctx, pods, p.Capacity.Sized(p.name) || measured && left < p.Capacity.Least[p.name])
 	if ctx.Err() != nil {
 		return
 	}
-	short := shortages(w.Capacity, host, tenants)
-	w.feel(short, time.Now())
+	short, found := findShortage(p.name, p.Capacity, host, tenants)
+	if found {
+		p.lastShort = time.Now()
+	}
+	p.publish()
 
 	for _, t := range tenants {
 		if verdict := overLimit(t); verdict.Stands() {
-			w.evict(t.Pod, verdict)
-			sentenced(t.UID)
+			p.evict(t.Pod, verdict)
 			relieving = true
 		}
 	}
 	// One pod at a time, for what it frees may be enough.
-	if relieving {
+	if pod, verdict := victim(short, tenants); pod != nil && !relieving {
+		p.evict(pod, verdict)
+		p.announce(ctx, node, short)
+	}
+}
+
+func (p *patrol) pressed() bool { return time.Since(p.lastShort) < calmAfter }
+
+// publish replaces the list of pressures, which its readers keep.
+func (p *patrol) publish() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	own, pressed := conditions[p.name], p.pressed()
+	if slices.Contains(p.pressures, own) == pressed {
 		return
 	}
-	for _, s := range short {
-		if pod, verdict := victim(s, tenants); pod != nil {
-			w.evict(pod, verdict)
-			sentenced(pod.UID)
-			w.announce(ctx, node, s)
-			return
-		}
+	p.pressures = slices.DeleteFunc(slices.Clone(p.pressures), func(c corev1.NodeConditionType) bool { return c == own })
+	if pressed {
+		p.pressures = append(p.pressures, own)
 	}
+	slog.Warn("the pressure on the node has changed", "conditions", p.pressures)
+	p.Changed.Raise()
 }
 
-func (w *Warden) feel(short []shortage, now time.Time) {
-	for _, s := range short {
-		w.lastShort[s.name] = now
-	}
-	var pressures []corev1.NodeConditionType
-	for _, name := range capacity.Scarce {
-		if now.Sub(w.lastShort[name]) < calmAfter {
-			pressures = append(pressures, conditions[name])
-		}
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !slices.Equal(pressures, w.pressures) {
-		slog.Warn("the pressure on the node has changed", "conditions", pressures)
-		w.pressures = pressures
-		w.Changed.Raise()
-	}
-}
-
-func (w *Warden) evict(pod *corev1.Pod, verdict Verdict) {
-	w.lastVictim, w.evictedAt = pod.UID, time.Now()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.verdicts[pod.UID] = verdict
+func (p *patrol) evict(pod *corev1.Pod, verdict Verdict) {
+	p.lastVictim, p.evictedAt = pod.UID, time.Now()
+	defer p.sentenced(pod.UID)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.verdicts[pod.UID] = verdict
 }
 
 // announce does not insist: evictions go on while the gateway is away.

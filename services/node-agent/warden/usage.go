@@ -23,18 +23,18 @@ const (
 	atOnce     = 4
 )
 
-// weigh measures the pods' use of the watched resources, and whatever a pod has a limit on. With
-// neither it costs nothing, which is the usual case.
-func (w *Warden) weigh(ctx context.Context, pods []*corev1.Pod, watched []corev1.ResourceName) []tenant {
+// weigh measures what the pods use: all of them, or only those with a limit that the patrol enforces.
+// The usual case is none, and costs nothing.
+func (p *patrol) weigh(ctx context.Context, pods []*corev1.Pod, all bool) []tenant {
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !all && (p.name != capacity.Disk || !limitsDisk(pod)) })
 	tenants := make([]tenant, len(pods))
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	for i, pod := range pods {
-		tenants[i] = tenant{Pod: pod, uses: capacity.Amounts{}, volumes: map[string]int64{}, layers: map[string]int64{}}
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, weighLimit)
 			defer cancel()
-			w.weighOne(ctx, tenants[i], watched)
+			tenants[i] = p.weighOne(ctx, pod, all)
 			return nil
 		})
 	}
@@ -42,37 +42,47 @@ func (w *Warden) weigh(ctx context.Context, pods []*corev1.Pod, watched []corev1
 	return tenants
 }
 
-func (w *Warden) weighOne(ctx context.Context, t tenant, watched []corev1.ResourceName) {
-	allDisk := slices.Contains(watched, capacity.Disk) || isLimit(diskLimit(t.Pod))
-	for _, volume := range scratchVolumes(t.Pod) {
-		if allDisk || isLimit(volume.EmptyDir.SizeLimit) {
-			t.volumes[volume.Name] = diskUsage(ctx, w.Files.Disk.Join(string(t.UID), "volumes", volume.Name).Here)
-			t.uses[capacity.Disk] += t.volumes[volume.Name]
+func (p *patrol) weighOne(ctx context.Context, pod *corev1.Pod, all bool) tenant {
+	t := tenant{Pod: pod, volumes: map[string]int64{}}
+	switch p.name {
+	case capacity.Memory:
+		t.uses = sum(eachContainer(ctx, pod, p.Meter.WorkingSet))
+	case capacity.PIDs:
+		t.uses = sum(eachContainer(ctx, pod, p.Meter.Tasks))
+	default:
+		for _, volume := range scratchVolumes(pod) {
+			t.volumes[volume.Name] = diskUsage(ctx, p.Files.Disk.Join(string(pod.UID), "volumes", volume.Name).Here)
 		}
+		if all || isLimit(diskLimit(pod)) {
+			t.layers = eachContainer(ctx, pod, p.Driver.Written)
+		}
+		t.uses = t.disk()
 	}
-	for _, c := range slices.Concat(t.Status.InitContainerStatuses, t.Status.ContainerStatuses, t.Status.EphemeralContainerStatuses) {
-		if c.State.Running == nil {
+	return t
+}
+
+// eachContainer measures a pod's running containers, and returns the amounts by name.
+func eachContainer(ctx context.Context, pod *corev1.Pod, measure func(ctx context.Context, id string) (int64, error)) map[string]int64 {
+	amounts := map[string]int64{}
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
+		id, ours := strings.CutPrefix(c.ContainerID, engine.IDPrefix)
+		if !ours || c.State.Running == nil {
 			continue
 		}
-		add := func(name corev1.ResourceName, measure func(context.Context, string) (int64, error)) int64 {
-			amount, err := measure(ctx, strings.TrimPrefix(c.ContainerID, engine.IDPrefix))
-			if err != nil {
-				slog.Debug("cannot measure a container, which may have ended", "pod", t.Namespace+"/"+t.Name, "resource", name, "error", err)
-				return 0
-			}
-			t.uses[name] += amount
-			return amount
-		}
-		if slices.Contains(watched, capacity.Memory) {
-			add(capacity.Memory, w.Meter.WorkingSet)
-		}
-		if slices.Contains(watched, capacity.PIDs) {
-			add(capacity.PIDs, w.Meter.Tasks)
-		}
-		if allDisk {
-			t.layers[c.Name] = add(capacity.Disk, w.Driver.Written)
+		if amount, err := measure(ctx, id); err == nil {
+			amounts[c.Name] = amount
+		} else {
+			slog.Debug("cannot measure a container, which may have ended", "pod", pod.Namespace+"/"+pod.Name, "error", err)
 		}
 	}
+	return amounts
+}
+
+func sum(amounts map[string]int64) (total int64) {
+	for _, amount := range amounts {
+		total += amount
+	}
+	return total
 }
 
 // diskUsage counts blocks, as du does. The pod may change its files meanwhile, so it passes over

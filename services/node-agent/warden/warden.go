@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -40,11 +39,6 @@ type Warden struct {
 	// verdicts has every pod that has been judged, those that were admitted too.
 	verdicts  map[types.UID]Verdict
 	pressures []corev1.NodeConditionType
-
-	// These belong to Run.
-	lastShort  map[corev1.ResourceName]time.Time
-	lastVictim types.UID
-	evictedAt  time.Time
 }
 
 // Verdict says whether a pod may run, and admits it if it is new. It does no I/O.

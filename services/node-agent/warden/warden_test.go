@@ -68,7 +68,7 @@ func TestAdmission(t *testing.T) {
 
 func TestTheOrderOfEviction(t *testing.T) {
 	pod := func(name, class string, priority, request, uses int64) tenant {
-		return tenant{uses: capacity.Amounts{capacity.Memory: uses * mebibyte}, Pod: parse[corev1.Pod](t,
+		return tenant{uses: uses * mebibyte, Pod: parse[corev1.Pod](t,
 			`{metadata: {name: %s}, spec: {priority: %d, containers: [{resources: {requests: {memory: %dMi}}}]}, status: {qosClass: %s}}`, name, priority, request, class)}
 	}
 	tenants := []tenant{
@@ -106,11 +106,10 @@ func TestWhoIsBlamedForAShortage(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		tenants := []tenant{{Pod: &corev1.Pod{}, uses: capacity.Amounts{capacity.Disk: c.podsHold * mebibyte}}}
-		found := shortages(node, capacity.Amounts{capacity.Disk: c.hostLeft * mebibyte}, tenants)
-		evicts := slices.ContainsFunc(found, func(s shortage) bool { _, verdict := victim(s, tenants); return verdict.Stands() })
-		if len(found) > 0 != c.short || evicts != c.evicts {
-			t.Errorf("%s: found %+v, and evicts is %t", name, found, evicts)
+		tenants := []tenant{{Pod: &corev1.Pod{}, uses: c.podsHold * mebibyte}}
+		short, found := findShortage(capacity.Disk, node, capacity.Amounts{capacity.Disk: c.hostLeft * mebibyte}, tenants)
+		if _, verdict := victim(short, tenants); found != c.short || verdict.Stands() != c.evicts {
+			t.Errorf("%s: found %+v, and the verdict is %+v", name, short, verdict)
 		}
 	}
 }
