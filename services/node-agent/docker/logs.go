@@ -22,7 +22,7 @@ type LogOptions struct {
 
 // Logs writes a container's standard output and error to out, as one stream.
 func (d *Driver) Logs(ctx context.Context, c engine.Container, options LogOptions, out io.Writer) error {
-	asked := container.LogsOptions{ShowStdout: true, ShowStderr: true, Follow: options.Follow, Timestamps: options.Timestamps}
+	asked := container.LogsOptions{ShowStdout: true, ShowStderr: true, Follow: options.Follow, Timestamps: options.Timestamps || !c.TTY}
 	if !options.Since.IsZero() {
 		asked.Since = options.Since.Format(time.RFC3339Nano)
 	}
@@ -37,7 +37,14 @@ func (d *Driver) Logs(ctx context.Context, c engine.Container, options LogOption
 		return plain(err)
 	}
 	defer log.Close()
-	return split(log, c.TTY, out, out)
+	if c.TTY {
+		return split(log, true, out, out)
+	}
+	stdout, stderr := &entries{out: out, timestamps: options.Timestamps}, &entries{out: out, timestamps: options.Timestamps}
+	if options.Follow && d.api.ClientVersion() == oldestAPI {
+		stdout.echoes, stderr.echoes = &echoes{}, &echoes{}
+	}
+	return split(log, false, stdout, stderr)
 }
 
 // split takes apart what the engine sends of a process. A terminal has only one output, which
