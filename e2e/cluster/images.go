@@ -17,11 +17,12 @@ import (
 const Pause = "[/anchor, pause]"
 
 // BuildImage makes a small image like no other, with further Dockerfile lines such as VOLUME, and
-// returns its ID. It is removed from the engine at the end.
+// returns its ID. Its folder /mark has a file named for the namespace.
+// It is removed from the engine at the end.
 func (u *User) BuildImage(name string, changes ...string) string {
 	u.t.Helper()
-	mark := filepath.Join(u.t.TempDir(), "mark")
-	u.Check(os.WriteFile(mark, []byte(rand.Text()), 0o644))
+	mark := u.t.TempDir()
+	u.Check(os.WriteFile(filepath.Join(mark, u.Namespace), []byte(rand.Text()), 0o644))
 	draft := u.docker("create", "--network=none", os.Getenv("COMPOSE_PROJECT_NAME")+"-anchor:1")
 	defer u.docker("rm", draft)
 	u.docker("cp", mark, draft+":/mark")
