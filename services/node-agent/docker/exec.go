@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -70,7 +71,13 @@ func (p *Process) CloseStdin() {
 
 // Resize sets the size of the process's terminal.
 func (p *Process) Resize(ctx context.Context, width, height uint) error {
-	return p.driver.api.ContainerExecResize(ctx, p.id, container.ResizeOptions{Width: width, Height: height})
+	for {
+		// The engine waits only 10 seconds for a process to start, and a client sends its first size at once.
+		err := p.driver.api.ContainerExecResize(ctx, p.id, container.ResizeOptions{Width: width, Height: height})
+		if err == nil || !strings.Contains(err.Error(), "timeout waiting for exec session ready") {
+			return err
+		}
+	}
 }
 
 // Wait delivers all of the process's output, however slowly that is taken, and then returns its
