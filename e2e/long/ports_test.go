@@ -83,8 +83,9 @@ func TestAUDPFlowMovesWhenItsEndpointGoesAndNoEndpointMeansARefusal(t *testing.T
 	u.Apply(service("nobody"))
 	for _, client := range []string{"first", "second"} {
 		u.AwaitOutput("exec "+client+" -- specimen connect echo:8080", "connection refused")
-		u.Expect(u.TryExec(client, "dial", "udp", "echo:53").Output(), "connection refused")
 	}
+	// The kernel tells one address of a refused datagram about once a second, and the flow uses that up.
+	u.Expect(u.TryExec("second", "dial", "udp", "echo:53").Output(), "connection refused")
 	u.Apply(service("first"))
 	flow.Await("first")
 	flow.Finish()
