@@ -119,7 +119,7 @@ func (n *labNode) pod(name, address string) *host {
 	n.wire(pod)
 	n.assign(name, gateway+"/32")
 	must(n.t, n.links.RouteAdd(&netlink.Route{
-		LinkIndex: n.link(name).Attrs().Index, Dst: ipNet(netip.MustParsePrefix(address+"/32")), Src: net.ParseIP(n.address), Scope: netlink.SCOPE_LINK,
+		LinkIndex: n.link(name).Attrs().Index, Dst: ipNet(netip.MustParsePrefix(address + "/32")), Src: net.ParseIP(n.address), Scope: netlink.SCOPE_LINK,
 	}))
 	pod.assign("eth0", address+"/32")
 	pod.route("eth0", gateway+"/32", "")
