@@ -11,7 +11,7 @@ import (
 func TestApplyFollowsAFileUntilItServes(t *testing.T) {
 	u := newParallelUser(t)
 	port := u.FreePort()
-	file := cluster.File(cluster.Unprobed("web", "command: [specimen, serve, -warm-up=6s], ports: [{containerPort: 8080}]"), cluster.LoadBalancer("web", port))
+	file := cluster.File(cluster.Unprobed("web", "command: [specimen, serve, -warm-up=2s], ports: [{containerPort: 8080}]"), cluster.LoadBalancer("web", port))
 	result := u.CLI(file, "apply", "-f", "-")
 	t.Log(result.Output())
 	if _, err := u.Visit(port); err != nil || result.Code != 0 || result.Stdout != "deployment.apps/web created\nservice/web created\n" {
@@ -26,7 +26,7 @@ func TestApplyFollowsAFileUntilItServes(t *testing.T) {
 func TestApplyStopsOnWhatWaitingCannotCure(t *testing.T) {
 	t.Parallel()
 	for reason, file := range map[string]string{
-		"CrashLoopBackOff":     cluster.Unprobed("web", "command: [specimen, serve, -fail-after=2s], ports: [{containerPort: 8080}]"),
+		"CrashLoopBackOff":     cluster.Unprobed("web", "command: [specimen, serve, -warm-up=5s, -fail-after=2s], ports: [{containerPort: 8080}]"),
 		"MissingConfigMap":     web(inContainer, "envFrom: [{configMapRef: {name: settings}}]"),
 		"NoSuchExecutable":     webWith("[specimen]", "[speciman]"),
 		"TargetPortClosed":     cluster.File(web(), strings.Replace(cluster.Service("web"), "8080", "9090", 1)),

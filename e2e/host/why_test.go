@@ -177,7 +177,8 @@ var breakages = map[string]func(*testing.T, *cluster.User) breakage{
 	"Pod Security": func(_ *testing.T, u *cluster.User) breakage {
 		u.Kubectl("label", "namespace", u.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 		u.Apply(web())
-		return breakage{Layer: "configuration", Reason: "PodSecurity", Says: []string{`"restricted"`, "runAsNonRoot"}}
+		return breakage{Layer: "configuration", Reason: "PodSecurity", Says: []string{`"restricted"`, "runAsNonRoot"},
+			Then: func() { u.Expect(u.Kubectl("get", "namespace", u.Namespace, "--show-labels"), "enforce=restricted") }}
 	},
 	"a paused rollout": func(_ *testing.T, u *cluster.User) breakage {
 		u.Deploy(web())

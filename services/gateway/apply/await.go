@@ -83,6 +83,8 @@ type wait struct {
 	tell func([]diagnosis.Problem)
 	// told has when each thing in the way was first seen, or the zero time once a follower knows of it.
 	told map[string]time.Time
+	// steady is the end of the first of the latest looks that found only time lacking, or zero.
+	steady time.Time
 }
 
 func (w *wait) run(request context.Context) (err error) {

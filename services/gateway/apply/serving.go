@@ -18,7 +18,11 @@ func (w *wait) question() why.Question {
 	awaited := []*kinds.Kind{
 		kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet, kinds.ReplicaSet, kinds.ReplicationController, kinds.Job, kinds.Pod, kinds.Service, kinds.Ingress,
 	}
-	return why.Question{Applied: w.at, Subjects: slices.DeleteFunc(slices.Clone(w.subjects), func(s readiness.Subject) bool { return !slices.Contains(awaited, s.Kind) })}
+	var steady time.Duration
+	if !w.steady.IsZero() {
+		steady = time.Since(w.steady)
+	}
+	return why.Question{Applied: w.at, Steady: steady, Subjects: slices.DeleteFunc(slices.Clone(w.subjects), func(s readiness.Subject) bool { return !slices.Contains(awaited, s.Kind) })}
 }
 
 // monitored is the end of one wait of the monitor's.
@@ -33,7 +37,7 @@ func (w *wait) untilServing(request, deadline context.Context) error {
 	ctx, giveUp := context.WithCancel(deadline)
 	defer giveUp()
 	// A deadline that passes during the last look must not spoil it.
-	look, question := context.WithoutCancel(request), w.question()
+	look := context.WithoutCancel(request)
 	prognosis := newPrognosis(w.at, w.Changed(), slices.ContainsFunc(w.subjects, func(s readiness.Subject) bool { return s.Kind.Custom != nil }))
 	ended := make(chan monitored, 1)
 	monitor := func() {
@@ -49,9 +53,14 @@ func (w *wait) untilServing(request, deadline context.Context) error {
 		case <-time.After(pause):
 		}
 		began := time.Now()
-		cases, remarks, err := w.Doctor.Examine(look, question)
+		cases, remarks, err := w.Doctor.Examine(look, w.question())
 		if end != nil {
 			err = cmp.Or(end.err, err)
+		}
+		if slices.ContainsFunc(cases, func(c rules.Case) bool { return c.Outlook != rules.Tolerable && c.Reason != rules.Settling }) {
+			w.steady = time.Time{}
+		} else if w.steady.IsZero() {
+			w.steady = time.Now()
 		}
 		pause = max(lookPeriod, 10*time.Since(began))
 		switch {

@@ -52,7 +52,7 @@ func (q *inquiry) evidenceOf(namespace string) *rules.Evidence {
 	i := slices.IndexFunc(q.evidence, func(e *rules.Evidence) bool { return e.Namespace == namespace })
 	if i < 0 {
 		i, q.evidence = len(q.evidence), append(q.evidence, &rules.Evidence{
-			Namespace: namespace, Now: time.Now(), Applied: q.Applied,
+			Namespace: namespace, Now: time.Now(), Applied: q.Applied, Steady: q.Steady,
 			Owners: map[types.UID][]rules.Object{}, Superseded: map[types.UID]bool{}, Incidental: map[types.UID]bool{},
 			Events: map[types.UID][]*corev1.Event{}, Sockets: map[types.UID][]rules.Socket{}, Builds: map[string]map[string][]string{},
 		})

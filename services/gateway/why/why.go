@@ -40,6 +40,8 @@ type Question struct {
 	Subjects []readiness.Subject
 	// Applied is when the apply was made, and zero if none is asking.
 	Applied time.Time
+	// Steady is how long it has found nothing but rules.Settling in the way.
+	Steady time.Duration
 	// Brief leaves out the logs, and the wait for the proxies.
 	Brief bool
 }

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"wherry.dev/wherry/services/gateway/progress"
 )
 
 // settle is how long a container that nothing probes must stay up before an apply believes in it.
@@ -102,10 +104,20 @@ func (c container) unprobed() bool {
 	return !c.init && c.ReadinessProbe == nil && c.status.State.Running != nil
 }
 
-func tooYoung(e *Evidence, c container) []Finding {
-	if e.Applied.IsZero() || !c.unprobed() || e.upFor(c) >= settle {
-		return nil
+// Settling is the reason of a pod that lacks only time. An apply counts Steady from when that is all there is.
+const Settling = "Settling"
+
+// settling gives a container that nothing probes the time to crash, and again once its ports are open.
+func settling(e *Evidence, pod *corev1.Pod) []Finding {
+	for _, c := range containersOf(pod) {
+		if e.Applied.IsZero() || !c.unprobed() || !progress.PodReady(pod) {
+			continue
+		}
+		opened := len(c.Ports) > 0 && c.status.State.Running.StartedAt.Unix() >= e.Applied.Unix()
+		if e.upFor(c) < settle || opened && e.Steady < settle {
+			return []Finding{{Layer: running, Reason: Settling, Outlook: Underway,
+				Message: fmt.Sprintf("%s has no readiness probe, so it has to stay up for %s.", c.title(), settle)}}
+		}
 	}
-	return []Finding{{Layer: running, Reason: "Settling", Outlook: Underway,
-		Message: fmt.Sprintf("%s has no readiness probe, so it has to stay up for %s.", c.title(), settle)}}
+	return nil
 }

@@ -30,6 +30,8 @@ type Evidence struct {
 	// Applied is when the objects were applied, if an apply is asking. A container that nothing probes
 	// then has to stay up, and to open the ports that it declares.
 	Applied time.Time
+	// Steady is how long that apply has seen every port open, and nothing else in the way.
+	Steady time.Duration
 	// Asked is the object that the question names. It is empty for an apply, and for a whole namespace.
 	Asked types.UID
 

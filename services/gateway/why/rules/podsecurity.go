@@ -18,7 +18,7 @@ func (e *Evidence) insecurePods(workload Object, state progress.State, level, sa
 	}
 	f := Finding{Reason: "PodSecurity", Outlook: Hopeless, Message: fmt.Sprintf("Its pods are refused, because the namespace enforces the Pod Security level %q.", level)}
 	// These are about what a pod is for, and cannot be taken away on its author's behalf.
-	if _, faults, _ := strings.Cut(said, "violates PodSecurity"); level != "restricted" || saysAny(faults, "host", "privileged (", "non-default", "forbidden", "procmount", "selinux", "volume types") {
+	if _, faults, _ := strings.Cut(said, "violates PodSecurity"); level != "restricted" || saysAny(faults, "host namespaces", "hostpath", "hostport", "hostprocess", "privileged (", "non-default", "forbidden", "procmount", "selinux", "volume types") {
 		f.Fix = advise(fmt.Sprintf("Change those fields in %s. Or, if every pod in the namespace may have the run of its host, lift the restriction:", Ref(workload)),
 			kubectl("", "label", "--overwrite", "namespace/"+workload.GetNamespace(), enforceLabel+"=privileged"))
 		return f

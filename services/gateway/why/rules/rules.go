@@ -17,7 +17,7 @@ var objectRules = []rule{
 	on(lostNode), on(heldByFinalizer), on(beingDeleted), on(supersededPod), on(supersededOwner),
 	on(pausedRollout), on(refusedPods), on(placedNowhere),
 	on(schedulingGates), on(otherScheduler), on(unusableClaims), on(unschedulable), on(unboundClaim), on(unreadyNode),
-	on(evicted), on(missingReferences), on(containerFaults), on(readinessGates), on(closedHostPorts), on(declaredPorts),
+	on(evicted), on(missingReferences), on(containerFaults), on(readinessGates), on(closedHostPorts), on(declaredPorts), on(settling),
 	on(closedLoadBalancer), on(emptySelector), on(noEndpoints), on(targetPorts), on(blockingPolicy),
 	on(ingressBackends), on(ingressClass), on(ingressCertificates), on(blockedIngress),
 	on(unreadyPod), on(unreadyWorkload), on(badConditions),
@@ -25,7 +25,7 @@ var objectRules = []rule{
 
 // Likewise for each container of a pod.
 var containerRules = []func(*Evidence, container) []Finding{
-	badImage, olderBuild, noExecutable, cannotStart, outOfMemory, killedByProbe, crashed, failingProbe, tooYoung,
+	badImage, olderBuild, noExecutable, cannotStart, outOfMemory, killedByProbe, crashed, failingProbe,
 }
 
 type rule func(*Evidence, Object) []Finding

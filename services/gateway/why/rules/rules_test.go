@@ -114,6 +114,7 @@ func TestRules(t *testing.T) {
 		"a declared port promises nothing": {documents: []string{pod("a", declared, up, true)}, listening: open},
 		"except to an apply":               {documents: []string{pod("a", declared, up, true)}, listening: open, applying: true, want: "PortNotListening/unsure/1"},
 		"an apply waits for a young pod":   {documents: []string{pod("a", "", justUp, true)}, applying: true, want: "Settling/underway/1"},
+		"and again once its port is open":  {documents: []string{pod("a", declared, "state: {running: {startedAt: @09:30}}", true)}, listening: []string{"0.0.0.0:9000"}, applying: true, want: "Settling/underway/1"},
 		"but not for a probed one":         {documents: []string{pod("a", "readinessProbe: {}", justUp, true)}, applying: true},
 		"a port that is yet to open":       {documents: []string{pod("a", "", justUp, true), service(port)}, want: "Starting/underway/1"},
 		"IPv6 loopback":                    {documents: []string{healthy, service(port)}, listening: []string{"[::1]:8080"}, want: "BoundToLoopback/stuck/1"},
@@ -128,7 +129,7 @@ func TestRules(t *testing.T) {
 	} {
 		e := scene(t, c.listening, c.documents...)
 		if c.applying {
-			e.Applied = now
+			e.Applied = now.Add(-time.Minute)
 		}
 		var got []string
 		for _, found := range Judge(e) {
