@@ -112,11 +112,12 @@ type Narrator struct{ trace.Ticker }
 
 // Progress returns the lines for news that comes between the first and the last.
 func (n *Narrator) Progress(news News) string {
-	text := n.Lines(news.Steps)
+	var text strings.Builder
+	text.WriteString(n.Lines(news.Steps))
 	for _, waiting := range news.Waiting {
-		text += n.Colours.Yellow("Waiting:") + " " + waiting.Line() + "\n"
+		fmt.Fprintln(&text, n.Colours.Yellow("Waiting:"), waiting.Line())
 	}
-	return text
+	return text.String()
 }
 
 // Verdict is the last line of an apply that was followed to a good end.

@@ -26,14 +26,14 @@ func word(text string) string {
 }
 
 func kubectl(namespace string, words ...string) string {
-	command := "kubectl"
+	command := []string{"kubectl"}
 	if namespace != "" {
-		command += " -n " + word(namespace)
+		command = append(command, "-n", word(namespace))
 	}
 	for _, text := range words {
-		command += " " + word(text)
+		command = append(command, word(text))
 	}
-	return command
+	return strings.Join(command, " ")
 }
 
 // target names an object for kubectl, for which a custom kind's name alone may not be enough.
