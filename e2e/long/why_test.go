@@ -52,7 +52,8 @@ func TestWhyFindsAnImageThatNeedsALogin(t *testing.T) {
 	u := newParallelUser(t)
 	registry := u.NewRegistry(true)
 	image, _ := registry.Publish("private")
-	u.Apply(strings.Replace(cluster.Deployment("web", 1), "$IMAGE", image, 1))
+	u.Apply(strings.Replace(cluster.Unprobed("web", "command: "+cluster.Pause), "$IMAGE", image, 1))
+	defer u.Try("delete", "deploy/web") // Or it would pull the image again after that has been removed.
 	u.Cure(cluster.Breakage{Layer: "runtime", Reason: "ImageNotAuthorized", Says: []string{image, "no imagePullSecrets"},
 		Fill: []string{"USER", cluster.RegistryUser, "PASSWORD", cluster.RegistryPassword}})
 }
