@@ -86,6 +86,11 @@ func TestAPodsOwnLimitsHoldOrItDoesNotStart(t *testing.T) {
 	expectEqual(t, "the pod's limit", awaitResize(u, "one", "").Status.Resources.Limits.Memory().String(), "128Mi")
 	u.Expect(u.Shell("one", "app", memoryLimit), "134217728")
 
-	u.Apply(podOf("two", limits+"containers: [{name: app, $IDLE}, {name: other, $IDLE}]"))
-	awaitReason(u, "two", "CreateContainerConfigError", "a limit on the pod's memory")
+	runPod(u, "two", limits+"containers: [{name: app, $IDLE}, {name: other, $IDLE}]")
+	for _, name := range []string{"app", "other"} {
+		u.Expect(u.Shell("two", name, memoryLimit+cpuLimit), "33554432 10000")
+	}
+
+	u.Apply(podOf("spent", limits+"containers: [{name: app, $IDLE, resources: {requests: {memory: 64Mi}}}, {name: other, $IDLE}]"))
+	awaitReason(u, "spent", "CreateContainerConfigError", "a limit on the pod's memory")
 }

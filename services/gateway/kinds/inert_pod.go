@@ -20,7 +20,7 @@ var podGaps = []gap{
 	inPod("runtimeClassName", notStarted, func(s *podSpec) bool { return s.RuntimeClassName != nil }),
 	inPod("resourceClaims", notStarted, func(s *podSpec) bool { return len(s.ResourceClaims) > 0 }),
 	inPod("os", "Only a Linux pod is started.", func(s *podSpec) bool { return s.OS != nil && s.OS.Name != corev1.Linux }),
-	inPod("resources.limits", "Each container is held to them. If together they could pass them, the pod is not started.", func(s *podSpec) bool {
+	inPod("resources.limits", "They are divided among the containers, which cannot borrow from each other.", func(s *podSpec) bool {
 		return s.Resources != nil && len(s.Resources.Limits) > 0 && len(s.Containers)+len(s.InitContainers) > 1
 	}),
 

@@ -9,11 +9,12 @@ import (
 
 func TestAResizeThatCannotBeEnforcedDoesNotStopAPod(t *testing.T) {
 	limited := func(memory string) *corev1.ResourceRequirements {
-		return &corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(memory)}}
+		amount := corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(memory)}
+		return &corev1.ResourceRequirements{Requests: amount, Limits: amount}
 	}
 	pod := &corev1.Pod{Spec: corev1.PodSpec{
 		Resources:  limited("2Gi"),
-		Containers: []corev1.Container{{Name: "a", Resources: *limited("2Gi")}, {Name: "b", Resources: *limited("1Gi")}},
+		Containers: []corev1.Container{{Name: "a", Resources: *limited("2Gi")}, {Name: "b"}},
 	}}
 	if refusal(pod) == "" {
 		t.Error("a new pod may pass its limit")

@@ -176,7 +176,8 @@ func TestRefusal(t *testing.T) {
 	const (
 		whole   = "resources: {limits: {memory: 2Gi}}, "
 		half    = "resources: {limits: {memory: 1Gi}}"
-		exceeds = "a limit on the pod's memory that its containers' own limits do not keep it within"
+		all     = "resources: {requests: {memory: 2Gi}}"
+		exceeds = "a limit on the pod's memory that leaves one of its containers none"
 	)
 	for spec, want := range map[string]string{
 		`volumes: [{name: kube-api-access-x, projected: {sources: [{serviceAccountToken: {path: token}}]}}, {name: v, emptyDir: {}}]`: "",
@@ -185,8 +186,8 @@ func TestRefusal(t *testing.T) {
 		`ephemeralContainers: [{name: e, volumeDevices: [{name: v}]}]`:                                                                "",
 		whole + "initContainers: [{name: i}], containers: [{name: a}]":                                                                "",
 		whole + "containers: [{name: a, " + half + "}, {name: b, " + half + "}]":                                                      "",
-		whole + "containers: [{name: a, " + half + "}, {name: b}]":                                                                    exceeds,
-		whole + "initContainers: [{name: i, restartPolicy: Always}], containers: [{name: a}]":                                         exceeds,
+		whole + "containers: [{name: a, " + all + "}, {name: b}]":                                                                     exceeds,
+		whole + "initContainers: [{name: i, restartPolicy: Always}], containers: [{name: a, " + all + "}]":                            exceeds,
 	} {
 		if want != "" {
 			want = "Wherry does not support " + want + "; remove that from the pod to run it"

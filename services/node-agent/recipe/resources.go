@@ -2,11 +2,8 @@ package recipe
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/node-agent/engine"
 )
@@ -29,32 +26,6 @@ func Resources(pod *corev1.Pod, c corev1.Container) engine.Resources {
 		resources.CPUQuota = max(milli*engine.CPUPeriod/1000, leastCPUQuota)
 	}
 	return resources
-}
-
-// limit is the container's own, or else its pod's. Zero means none.
-func limit(pod *corev1.Pod, c corev1.Container, name corev1.ResourceName) *resource.Quantity {
-	amount := c.Resources.Limits[name]
-	if amount.IsZero() && pod.Spec.Resources != nil {
-		amount = pod.Spec.Resources.Limits[name]
-	}
-	return &amount
-}
-
-// mayExceed reports whether containers that run together could use more than their pod's limit.
-// The engine limits each container, and has no way to limit a group.
-func mayExceed(pod *corev1.Pod, name corev1.ResourceName) bool {
-	whole := limit(pod, corev1.Container{}, name)
-	var lasting resource.Quantity
-	exceeded := false
-	for i, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		together := lasting.DeepCopy()
-		together.Add(*limit(pod, c, name))
-		exceeded = exceeded || together.Cmp(*whole) > 0
-		if i >= len(pod.Spec.InitContainers) || ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
-			lasting = together
-		}
-	}
-	return exceeded && !whole.IsZero()
 }
 
 // OOMScore has the kernel kill by class of service, and within Burstable the smallest request first.

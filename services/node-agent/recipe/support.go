@@ -40,7 +40,7 @@ func Refusal(pod *corev1.Pod) string {
 		refused.when(!slices.Contains(safeSysctls, name), "the sysctl %s", name)
 	}
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		refused.when(mayExceed(pod, name), "a limit on the pod's %s that its containers' own limits do not keep it within", name)
+		refused.when(budgetOf(pod, name).tooSmall(), "a limit on the pod's %s that leaves one of its containers none", name)
 	}
 	for _, volume := range spec.Volumes {
 		reviewVolume(volume, &refused)
