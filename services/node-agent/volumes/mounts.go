@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -95,7 +96,10 @@ func (s Store) bind(pod *corev1.Pod, mount corev1.VolumeMount, entry string, env
 	b.target, b.readOnly, b.asked = path.Join("/", mount.MountPath), b.readOnly || mount.ReadOnly, mount
 	sub := mount.SubPath
 	if mount.SubPathExpr != "" {
-		if sub = env.Expand(mount.SubPathExpr); sub == "" || strings.Contains(sub, "$(") {
+		// With an empty variable, "tenants/$(NAME)" would be the folder of them all.
+		set := maps.Clone(env)
+		maps.DeleteFunc(set, func(_, value string) bool { return value == "" })
+		if sub = set.Expand(mount.SubPathExpr); strings.Contains(sub, "$(") {
 			return b, fmt.Errorf("subPathExpr %q names a variable that has no value", mount.SubPathExpr)
 		}
 	}

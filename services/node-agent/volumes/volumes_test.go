@@ -76,3 +76,17 @@ func TestSecretsStayInMemoryAndGoWithTheirPod(t *testing.T) {
 		t.Errorf("files are left: %v", store.Pods())
 	}
 }
+
+func TestASubPathExprNeedsAValueForEachVariable(t *testing.T) {
+	store := Store{Disk: Folder{t.TempDir(), "/disk"}}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{}}}}}}
+	if failures := store.Sync(pod, recipe.Sources{}); failures != nil {
+		t.Fatal(failures)
+	}
+	env := recipe.Variables{"SET": "a", "EMPTY": "", "UP": ".."}
+	for expr, valid := range map[string]bool{"all/$(SET)": true, "all/$(EMPTY)": false, "$(EMPTY)": false, "all/$(UNSET)": false, "all/$(UP)": false} {
+		if _, err := store.bind(pod, corev1.VolumeMount{Name: "v", SubPathExpr: expr}, "", env, Opened{}); valid != (err == nil) {
+			t.Errorf("%s: %v", expr, err)
+		}
+	}
+}
