@@ -83,7 +83,10 @@ func securityOf(pod *corev1.Pod, c corev1.Container, image engine.Image) (engine
 	}
 	capabilities := ptr.Deref(asked.Capabilities, corev1.Capabilities{})
 	for _, name := range capabilities.Add {
-		security.AddCapabilities = append(security.AddCapabilities, string(name))
+		// Of one that is both added and dropped, the engine would keep it, and Kubernetes does not.
+		if !slices.ContainsFunc(capabilities.Drop, func(dropped corev1.Capability) bool { return strings.EqualFold(string(dropped), string(name)) }) {
+			security.AddCapabilities = append(security.AddCapabilities, string(name))
+		}
 	}
 	for _, name := range capabilities.Drop {
 		security.DropCapabilities = append(security.DropCapabilities, string(name))
