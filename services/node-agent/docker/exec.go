@@ -14,6 +14,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	"wherry.dev/wherry/services/internal/service"
+	"wherry.dev/wherry/services/node-agent/engine"
 )
 
 const (
@@ -50,7 +51,7 @@ func (d *Driver) Exec(ctx context.Context, containerID string, command []string,
 func (d *Driver) Run(ctx context.Context, containerID string, command []string, output io.Writer) (int, error) {
 	process, err := d.Exec(ctx, containerID, command, false, false)
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("%w: %w", engine.ErrNotRun, err)
 	}
 	code, err := process.Wait(ctx, output, output)
 	if err != nil {

@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"errors"
 	"net/netip"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 
 // IDPrefix comes before a container's ID in a pod's status.
 const IDPrefix = "docker://"
+
+// ErrNotRun means that the engine failed a command, which says nothing of the container.
+var ErrNotRun = errors.New("the engine did not run the command")
 
 // PodID names the pod that a container belongs to.
 type PodID struct {

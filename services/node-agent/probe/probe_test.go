@@ -7,10 +7,14 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"wherry.dev/wherry/services/node-agent/engine"
+	"wherry.dev/wherry/services/node-agent/plan"
 )
 
 // firstVerdict plays a probe against an application that answers from a given moment.
@@ -45,6 +49,24 @@ func TestEarlyTriesFindAnApplicationSoonAndCostItNothing(t *testing.T) {
 	probe.SuccessThreshold = 2
 	if _, at, _ := firstVerdict(probe, true, 0); at != 10*time.Second {
 		t.Errorf("two successes took %s, want a period", at)
+	}
+}
+
+func TestAnEngineThatRunsNoCommandFailsNoProbe(t *testing.T) {
+	healthy := plan.Health{Started: true, Ready: true}
+	for fault, want := range map[error]plan.Health{engine.ErrNotRun: healthy, context.DeadlineExceeded: {Started: true, Failed: "liveness"}} {
+		synctest.Test(t, func(t *testing.T) {
+			probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{}}, PeriodSeconds: 1, SuccessThreshold: 1, FailureThreshold: 3}
+			watch := &Watch{Health: healthy, Changed: func(plan.Health) {}, Unhealthy: func(string) {}, Target: Target{
+				Container: corev1.Container{LivenessProbe: probe, ReadinessProbe: probe},
+				Run:       func(context.Context, []string, io.Writer) (int, error) { return 0, fault },
+			}}
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			if watch.Follow(ctx); watch.Health != want {
+				t.Errorf("after a minute of %q: got %+v, want %+v", fault, watch.Health, want)
+			}
+		})
 	}
 }
 

@@ -2,12 +2,14 @@ package probe
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"wherry.dev/wherry/services/internal/service"
+	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/plan"
 	"wherry.dev/wherry/services/node-agent/recipe"
 )
@@ -96,9 +98,14 @@ func (w *Watch) repeat(ctx context.Context, kind string, probe *corev1.Probe, ea
 		if ctx.Err() != nil {
 			return
 		}
+		streak, outcome := p.streak, "failed"
 		counted, decided, next := p.take(err == nil, began, time.Now())
+		// An engine that is hung or restarting must not get every healthy container killed.
+		if errors.Is(err, engine.ErrNotRun) {
+			p.streak, decided, outcome = streak, false, "errored"
+		}
 		if counted && err != nil {
-			w.Unhealthy(kind + " probe failed: " + err.Error())
+			w.Unhealthy(kind + " probe " + outcome + ": " + err.Error())
 		}
 		if decided && !verdict(err == nil) || !service.Pause(ctx, time.Until(next)) {
 			return
