@@ -65,7 +65,7 @@ func (p *patrol) run(ctx context.Context) {
 func (p *patrol) round(ctx context.Context) {
 	node, pods := p.look()
 	pods = slices.DeleteFunc(pods, finished)
-	relieving := time.Since(p.evictedAt) < victimPatience && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == p.lastVictim })
+	relieving := p.awaitsRelief(pods)
 	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return p.Verdict(pod).Stands() })
 	_, host := capacity.Host(p.Storage)
 	left, measured := host[p.name]
@@ -90,6 +90,13 @@ func (p *patrol) round(ctx context.Context) {
 		p.evict(pod, verdict)
 		p.announce(ctx, node, short)
 	}
+}
+
+// awaitsRelief reports whether the last victim has yet to give back what it held. A pod has ended
+// well before a large container or emptyDir is deleted, and its folder goes last.
+func (p *patrol) awaitsRelief(unfinished []*corev1.Pod) bool {
+	return time.Since(p.evictedAt) < victimPatience && (slices.ContainsFunc(unfinished, func(pod *corev1.Pod) bool { return pod.UID == p.lastVictim }) ||
+		p.name == capacity.Disk && slices.Contains(p.Files.Pods(), p.lastVictim))
 }
 
 func (p *patrol) pressed() bool { return time.Since(p.lastShort) < calmAfter }

@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"wherry.dev/wherry/services/node-agent/capacity"
+	"wherry.dev/wherry/services/node-agent/volumes"
 )
 
 const mebibyte = 1 << 20
@@ -111,6 +113,20 @@ func TestWhoIsBlamedForAShortage(t *testing.T) {
 		if _, verdict := victim(short, tenants); found != c.short || verdict.Stands() != c.evicts {
 			t.Errorf("%s: found %+v, and the verdict is %+v", name, short, verdict)
 		}
+	}
+}
+
+func TestTheNextEvictionWaitsUntilTheLastVictimsFilesAreGone(t *testing.T) {
+	files := volumes.Store{Disk: volumes.Folder{Here: t.TempDir()}, Memory: volumes.Folder{Here: t.TempDir()}}
+	if err := os.Mkdir(files.Disk.Join("victim").Here, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	p := &patrol{Warden: &Warden{Files: files}, name: capacity.Disk, lastVictim: "victim", evictedAt: time.Now()}
+	if !p.awaitsRelief(nil) {
+		t.Error("another pod would be evicted for space that is being freed")
+	}
+	if err := files.Remove("victim"); err != nil || p.awaitsRelief(nil) {
+		t.Errorf("a victim that has gone holds up the next eviction (%v)", err)
 	}
 }
 
