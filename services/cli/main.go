@@ -31,9 +31,11 @@ func newCommand() *cobra.Command {
 	command.AddCommand(
 		applyCommand(api),
 		auditCommand(api),
+		backupCommand(api),
 		changesCommand(api),
 		consoleCommand(api),
 		deleteCommand(api),
+		restoreCommand(api),
 		statusCommand(api),
 		storeCommand(api),
 		userCommand(api),

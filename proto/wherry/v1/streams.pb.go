@@ -70,6 +70,7 @@ type ListenResponse struct {
 	//	*ListenResponse_Exec
 	//	*ListenResponse_Attach
 	//	*ListenResponse_Dial
+	//	*ListenResponse_CopyVolume
 	//	*ListenResponse_Measure
 	//	*ListenResponse_Inspect
 	Call          isListenResponse_Call `protobuf_oneof:"call"`
@@ -171,6 +172,15 @@ func (x *ListenResponse) GetDial() *Dial {
 	return nil
 }
 
+func (x *ListenResponse) GetCopyVolume() *CopyVolume {
+	if x != nil {
+		if x, ok := x.Call.(*ListenResponse_CopyVolume); ok {
+			return x.CopyVolume
+		}
+	}
+	return nil
+}
+
 func (x *ListenResponse) GetMeasure() *Measure {
 	if x != nil {
 		if x, ok := x.Call.(*ListenResponse_Measure); ok {
@@ -210,6 +220,10 @@ type ListenResponse_Dial struct {
 	Dial *Dial `protobuf:"bytes,7,opt,name=dial,proto3,oneof"`
 }
 
+type ListenResponse_CopyVolume struct {
+	CopyVolume *CopyVolume `protobuf:"bytes,40,opt,name=copy_volume,json=copyVolume,proto3,oneof"`
+}
+
 type ListenResponse_Measure struct {
 	Measure *Measure `protobuf:"bytes,8,opt,name=measure,proto3,oneof"`
 }
@@ -226,9 +240,65 @@ func (*ListenResponse_Attach) isListenResponse_Call() {}
 
 func (*ListenResponse_Dial) isListenResponse_Call() {}
 
+func (*ListenResponse_CopyVolume) isListenResponse_Call() {}
+
 func (*ListenResponse_Measure) isListenResponse_Call() {}
 
 func (*ListenResponse_Inspect) isListenResponse_Call() {}
+
+// CopyVolume carries the tar archive of a claim's volume: out as stdout, or in as stdin.
+type CopyVolume struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Handle string                 `protobuf:"bytes,1,opt,name=handle,proto3" json:"handle,omitempty"`
+	// The size of the archive to make the volume from, or 0 to read it. The exit code is 1 if it exists.
+	RestoreBytes  int64 `protobuf:"varint,2,opt,name=restore_bytes,json=restoreBytes,proto3" json:"restore_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopyVolume) Reset() {
+	*x = CopyVolume{}
+	mi := &file_wherry_v1_streams_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopyVolume) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopyVolume) ProtoMessage() {}
+
+func (x *CopyVolume) ProtoReflect() protoreflect.Message {
+	mi := &file_wherry_v1_streams_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopyVolume.ProtoReflect.Descriptor instead.
+func (*CopyVolume) Descriptor() ([]byte, []int) {
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CopyVolume) GetHandle() string {
+	if x != nil {
+		return x.Handle
+	}
+	return ""
+}
+
+func (x *CopyVolume) GetRestoreBytes() int64 {
+	if x != nil {
+		return x.RestoreBytes
+	}
+	return 0
+}
 
 type Logs struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -243,7 +313,7 @@ type Logs struct {
 
 func (x *Logs) Reset() {
 	*x = Logs{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[2]
+	mi := &file_wherry_v1_streams_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -255,7 +325,7 @@ func (x *Logs) String() string {
 func (*Logs) ProtoMessage() {}
 
 func (x *Logs) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[2]
+	mi := &file_wherry_v1_streams_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -268,7 +338,7 @@ func (x *Logs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Logs.ProtoReflect.Descriptor instead.
 func (*Logs) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{2}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Logs) GetFollow() bool {
@@ -319,7 +389,7 @@ type Exec struct {
 
 func (x *Exec) Reset() {
 	*x = Exec{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[3]
+	mi := &file_wherry_v1_streams_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +401,7 @@ func (x *Exec) String() string {
 func (*Exec) ProtoMessage() {}
 
 func (x *Exec) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[3]
+	mi := &file_wherry_v1_streams_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +414,7 @@ func (x *Exec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exec.ProtoReflect.Descriptor instead.
 func (*Exec) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{3}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Exec) GetCommand() []string {
@@ -395,7 +465,7 @@ type Dial struct {
 
 func (x *Dial) Reset() {
 	*x = Dial{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[4]
+	mi := &file_wherry_v1_streams_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +477,7 @@ func (x *Dial) String() string {
 func (*Dial) ProtoMessage() {}
 
 func (x *Dial) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[4]
+	mi := &file_wherry_v1_streams_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +490,7 @@ func (x *Dial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dial.ProtoReflect.Descriptor instead.
 func (*Dial) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{4}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Dial) GetAddress() string {
@@ -456,7 +526,7 @@ type CarryRequest struct {
 
 func (x *CarryRequest) Reset() {
 	*x = CarryRequest{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[5]
+	mi := &file_wherry_v1_streams_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +538,7 @@ func (x *CarryRequest) String() string {
 func (*CarryRequest) ProtoMessage() {}
 
 func (x *CarryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[5]
+	mi := &file_wherry_v1_streams_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +551,7 @@ func (x *CarryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CarryRequest.ProtoReflect.Descriptor instead.
 func (*CarryRequest) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{5}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CarryRequest) GetFrame() isCarryRequest_Frame {
@@ -614,7 +684,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[6]
+	mi := &file_wherry_v1_streams_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +696,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[6]
+	mi := &file_wherry_v1_streams_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +709,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{6}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Result) GetExitCode() int32 {
@@ -671,7 +741,7 @@ type CarryResponse struct {
 
 func (x *CarryResponse) Reset() {
 	*x = CarryResponse{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[7]
+	mi := &file_wherry_v1_streams_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +753,7 @@ func (x *CarryResponse) String() string {
 func (*CarryResponse) ProtoMessage() {}
 
 func (x *CarryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[7]
+	mi := &file_wherry_v1_streams_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +766,7 @@ func (x *CarryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CarryResponse.ProtoReflect.Descriptor instead.
 func (*CarryResponse) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{7}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CarryResponse) GetFrame() isCarryResponse_Frame {
@@ -765,7 +835,7 @@ type TerminalSize struct {
 
 func (x *TerminalSize) Reset() {
 	*x = TerminalSize{}
-	mi := &file_wherry_v1_streams_proto_msgTypes[8]
+	mi := &file_wherry_v1_streams_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +847,7 @@ func (x *TerminalSize) String() string {
 func (*TerminalSize) ProtoMessage() {}
 
 func (x *TerminalSize) ProtoReflect() protoreflect.Message {
-	mi := &file_wherry_v1_streams_proto_msgTypes[8]
+	mi := &file_wherry_v1_streams_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +860,7 @@ func (x *TerminalSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
 func (*TerminalSize) Descriptor() ([]byte, []int) {
-	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{8}
+	return file_wherry_v1_streams_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TerminalSize) GetWidth() uint32 {
@@ -812,7 +882,7 @@ var File_wherry_v1_streams_proto protoreflect.FileDescriptor
 const file_wherry_v1_streams_proto_rawDesc = "" +
 	"\n" +
 	"\x17wherry/v1/streams.proto\x12\twherry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1awherry/v1/inspection.proto\x1a\x15wherry/v1/usage.proto\"\x0f\n" +
-	"\rListenRequest\"\xe8\x02\n" +
+	"\rListenRequest\"\xa2\x03\n" +
 	"\x0eListenResponse\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x17\n" +
 	"\apod_uid\x18\x02 \x01(\tR\x06podUid\x12\x1c\n" +
@@ -820,10 +890,16 @@ const file_wherry_v1_streams_proto_rawDesc = "" +
 	"\x04logs\x18\x04 \x01(\v2\x0f.wherry.v1.LogsH\x00R\x04logs\x12%\n" +
 	"\x04exec\x18\x05 \x01(\v2\x0f.wherry.v1.ExecH\x00R\x04exec\x12)\n" +
 	"\x06attach\x18\x06 \x01(\v2\x0f.wherry.v1.ExecH\x00R\x06attach\x12%\n" +
-	"\x04dial\x18\a \x01(\v2\x0f.wherry.v1.DialH\x00R\x04dial\x12.\n" +
+	"\x04dial\x18\a \x01(\v2\x0f.wherry.v1.DialH\x00R\x04dial\x128\n" +
+	"\vcopy_volume\x18( \x01(\v2\x15.wherry.v1.CopyVolumeH\x00R\n" +
+	"copyVolume\x12.\n" +
 	"\ameasure\x18\b \x01(\v2\x12.wherry.v1.MeasureH\x00R\ameasure\x12.\n" +
 	"\ainspect\x18\t \x01(\v2\x12.wherry.v1.InspectH\x00R\ainspectB\x06\n" +
-	"\x04call\"\xbf\x01\n" +
+	"\x04call\"I\n" +
+	"\n" +
+	"CopyVolume\x12\x16\n" +
+	"\x06handle\x18\x01 \x01(\tR\x06handle\x12#\n" +
+	"\rrestore_bytes\x18\x02 \x01(\x03R\frestoreBytes\"\xbf\x01\n" +
 	"\x04Logs\x12\x16\n" +
 	"\x06follow\x18\x01 \x01(\bR\x06follow\x12\x1a\n" +
 	"\bprevious\x18\x02 \x01(\bR\bprevious\x12\x1e\n" +
@@ -882,44 +958,46 @@ func file_wherry_v1_streams_proto_rawDescGZIP() []byte {
 	return file_wherry_v1_streams_proto_rawDescData
 }
 
-var file_wherry_v1_streams_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_wherry_v1_streams_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_wherry_v1_streams_proto_goTypes = []any{
 	(*ListenRequest)(nil),         // 0: wherry.v1.ListenRequest
 	(*ListenResponse)(nil),        // 1: wherry.v1.ListenResponse
-	(*Logs)(nil),                  // 2: wherry.v1.Logs
-	(*Exec)(nil),                  // 3: wherry.v1.Exec
-	(*Dial)(nil),                  // 4: wherry.v1.Dial
-	(*CarryRequest)(nil),          // 5: wherry.v1.CarryRequest
-	(*Result)(nil),                // 6: wherry.v1.Result
-	(*CarryResponse)(nil),         // 7: wherry.v1.CarryResponse
-	(*TerminalSize)(nil),          // 8: wherry.v1.TerminalSize
-	(*Measure)(nil),               // 9: wherry.v1.Measure
-	(*Inspect)(nil),               // 10: wherry.v1.Inspect
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 12: wherry.v1.Usage
-	(*Inspection)(nil),            // 13: wherry.v1.Inspection
+	(*CopyVolume)(nil),            // 2: wherry.v1.CopyVolume
+	(*Logs)(nil),                  // 3: wherry.v1.Logs
+	(*Exec)(nil),                  // 4: wherry.v1.Exec
+	(*Dial)(nil),                  // 5: wherry.v1.Dial
+	(*CarryRequest)(nil),          // 6: wherry.v1.CarryRequest
+	(*Result)(nil),                // 7: wherry.v1.Result
+	(*CarryResponse)(nil),         // 8: wherry.v1.CarryResponse
+	(*TerminalSize)(nil),          // 9: wherry.v1.TerminalSize
+	(*Measure)(nil),               // 10: wherry.v1.Measure
+	(*Inspect)(nil),               // 11: wherry.v1.Inspect
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 13: wherry.v1.Usage
+	(*Inspection)(nil),            // 14: wherry.v1.Inspection
 }
 var file_wherry_v1_streams_proto_depIdxs = []int32{
-	2,  // 0: wherry.v1.ListenResponse.logs:type_name -> wherry.v1.Logs
-	3,  // 1: wherry.v1.ListenResponse.exec:type_name -> wherry.v1.Exec
-	3,  // 2: wherry.v1.ListenResponse.attach:type_name -> wherry.v1.Exec
-	4,  // 3: wherry.v1.ListenResponse.dial:type_name -> wherry.v1.Dial
-	9,  // 4: wherry.v1.ListenResponse.measure:type_name -> wherry.v1.Measure
-	10, // 5: wherry.v1.ListenResponse.inspect:type_name -> wherry.v1.Inspect
-	11, // 6: wherry.v1.Logs.since:type_name -> google.protobuf.Timestamp
-	6,  // 7: wherry.v1.CarryRequest.result:type_name -> wherry.v1.Result
-	12, // 8: wherry.v1.CarryRequest.usage:type_name -> wherry.v1.Usage
-	13, // 9: wherry.v1.CarryRequest.inspection:type_name -> wherry.v1.Inspection
-	8,  // 10: wherry.v1.CarryResponse.resize:type_name -> wherry.v1.TerminalSize
-	0,  // 11: wherry.v1.StreamService.Listen:input_type -> wherry.v1.ListenRequest
-	5,  // 12: wherry.v1.StreamService.Carry:input_type -> wherry.v1.CarryRequest
-	1,  // 13: wherry.v1.StreamService.Listen:output_type -> wherry.v1.ListenResponse
-	7,  // 14: wherry.v1.StreamService.Carry:output_type -> wherry.v1.CarryResponse
-	13, // [13:15] is the sub-list for method output_type
-	11, // [11:13] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	3,  // 0: wherry.v1.ListenResponse.logs:type_name -> wherry.v1.Logs
+	4,  // 1: wherry.v1.ListenResponse.exec:type_name -> wherry.v1.Exec
+	4,  // 2: wherry.v1.ListenResponse.attach:type_name -> wherry.v1.Exec
+	5,  // 3: wherry.v1.ListenResponse.dial:type_name -> wherry.v1.Dial
+	2,  // 4: wherry.v1.ListenResponse.copy_volume:type_name -> wherry.v1.CopyVolume
+	10, // 5: wherry.v1.ListenResponse.measure:type_name -> wherry.v1.Measure
+	11, // 6: wherry.v1.ListenResponse.inspect:type_name -> wherry.v1.Inspect
+	12, // 7: wherry.v1.Logs.since:type_name -> google.protobuf.Timestamp
+	7,  // 8: wherry.v1.CarryRequest.result:type_name -> wherry.v1.Result
+	13, // 9: wherry.v1.CarryRequest.usage:type_name -> wherry.v1.Usage
+	14, // 10: wherry.v1.CarryRequest.inspection:type_name -> wherry.v1.Inspection
+	9,  // 11: wherry.v1.CarryResponse.resize:type_name -> wherry.v1.TerminalSize
+	0,  // 12: wherry.v1.StreamService.Listen:input_type -> wherry.v1.ListenRequest
+	6,  // 13: wherry.v1.StreamService.Carry:input_type -> wherry.v1.CarryRequest
+	1,  // 14: wherry.v1.StreamService.Listen:output_type -> wherry.v1.ListenResponse
+	8,  // 15: wherry.v1.StreamService.Carry:output_type -> wherry.v1.CarryResponse
+	14, // [14:16] is the sub-list for method output_type
+	12, // [12:14] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_wherry_v1_streams_proto_init() }
@@ -934,11 +1012,12 @@ func file_wherry_v1_streams_proto_init() {
 		(*ListenResponse_Exec)(nil),
 		(*ListenResponse_Attach)(nil),
 		(*ListenResponse_Dial)(nil),
+		(*ListenResponse_CopyVolume)(nil),
 		(*ListenResponse_Measure)(nil),
 		(*ListenResponse_Inspect)(nil),
 	}
-	file_wherry_v1_streams_proto_msgTypes[2].OneofWrappers = []any{}
-	file_wherry_v1_streams_proto_msgTypes[5].OneofWrappers = []any{
+	file_wherry_v1_streams_proto_msgTypes[3].OneofWrappers = []any{}
+	file_wherry_v1_streams_proto_msgTypes[6].OneofWrappers = []any{
 		(*CarryRequest_CallId)(nil),
 		(*CarryRequest_Started)(nil),
 		(*CarryRequest_Stdout)(nil),
@@ -947,7 +1026,7 @@ func file_wherry_v1_streams_proto_init() {
 		(*CarryRequest_Usage)(nil),
 		(*CarryRequest_Inspection)(nil),
 	}
-	file_wherry_v1_streams_proto_msgTypes[7].OneofWrappers = []any{
+	file_wherry_v1_streams_proto_msgTypes[8].OneofWrappers = []any{
 		(*CarryResponse_Stdin)(nil),
 		(*CarryResponse_CloseStdin)(nil),
 		(*CarryResponse_Resize)(nil),
@@ -958,7 +1037,7 @@ func file_wherry_v1_streams_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wherry_v1_streams_proto_rawDesc), len(file_wherry_v1_streams_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

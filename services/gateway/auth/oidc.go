@@ -53,6 +53,3 @@ func publicKeyOf(key *ecdsa.PrivateKey) (PublicKey, error) {
 func (t *Tokens) Configuration() Configuration {
 	return Configuration{Issuer, Issuer + KeysPath, []string{"id_token"}, []string{"public"}, []string{t.public.Algorithm}}
 }
-
-// Keys returns what checks the tokens' signatures.
-func (t *Tokens) Keys() KeySet { return KeySet{[]PublicKey{t.public}} }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -41,6 +42,8 @@ type Tokens struct {
 	replica *replica.Replica
 	key     *ecdsa.PrivateKey
 	public  PublicKey
+
+	inherited atomic.Pointer[[]inheritedKey]
 }
 
 // NewTokens derives its signing key from a secret that all the gateways of a cluster share.
@@ -54,7 +57,7 @@ func NewTokens(source *replica.Replica, secret []byte) (*Tokens, error) {
 		return nil, err
 	}
 	public, err := publicKeyOf(key)
-	return &Tokens{source, key, public}, err
+	return &Tokens{replica: source, key: key, public: public}, err
 }
 
 type claims struct {
@@ -159,7 +162,7 @@ func (t *Tokens) bind(ctx context.Context, c *claims, kind *kinds.Kind, asked ho
 
 func (t *Tokens) verify(ctx context.Context, token string, audiences []string) (User, []string, error) {
 	var c claims
-	_, err := jwt.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return &t.key.PublicKey, nil },
+	_, err := jwt.ParseWithClaims(token, &c, t.keyFor,
 		jwt.WithValidMethods([]string{jwt.SigningMethodES256.Alg()}), jwt.WithIssuer(Issuer), jwt.WithLeeway(time.Minute))
 	if errors.Is(err, jwt.ErrTokenExpired) {
 		return User{}, nil, fmt.Errorf("%w: it has expired", ErrBadToken)

@@ -13,6 +13,7 @@ import (
 	"wherry.dev/wherry/services/gateway/limits"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/readiness"
+	"wherry.dev/wherry/services/gateway/recovery"
 	"wherry.dev/wherry/services/gateway/tracing"
 )
 
@@ -28,6 +29,7 @@ type API struct {
 	Components []Check
 	Census     *census.Census
 	Console    Console
+	Recovery   *recovery.Recovery
 	Beyond
 	// Draining ends when the gateway is shutting down. Watches and waits end with it.
 	Draining context.Context
@@ -40,6 +42,7 @@ func (a *API) Handler() http.Handler {
 	a.routeHealth(router)
 	a.routeMonitoring(router)
 	a.routeCluster(router)
+	a.routeBackup(router)
 	router.Get("/version", a.describe)
 	router.Get("/version/", a.describe)
 

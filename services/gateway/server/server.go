@@ -28,6 +28,7 @@ import (
 	"wherry.dev/wherry/services/gateway/limits"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/readiness"
+	"wherry.dev/wherry/services/gateway/recovery"
 	"wherry.dev/wherry/services/gateway/registry"
 	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/gateway/rest"
@@ -53,6 +54,7 @@ type gateway struct {
 	tokens    *auth.Tokens
 	audit     *audit.Log
 	census    *census.Census
+	recovery  *recovery.Recovery
 	outward
 	sessions    *console.Sessions
 	keeper      *system.Keeper
@@ -109,7 +111,7 @@ func Run(ctx context.Context, config Config, listeners Listeners) (err error) {
 	defer stopCore()
 	running.Go(func() { database.Run(core, g.committed) })
 	running.Go(func() { objects.Run(core) })
-	if err := cmp.Or(g.keeper.Ensure(ctx), g.keeper.UpdateRoles(ctx), g.definitions.Refresh(ctx), g.prepareOutward(ctx)); err != nil {
+	if err := cmp.Or(g.keeper.Ensure(ctx), g.keeper.UpdateRoles(ctx), g.definitions.Refresh(ctx), g.prepareOutward(ctx), g.prepareRecovery(ctx)); err != nil {
 		return err
 	}
 	return g.serve(ctx, listeners)
@@ -147,6 +149,7 @@ func (g *gateway) serve(ctx context.Context, listeners Listeners) error {
 	group.Go(func() error { g.runOutward(ctx); return nil })
 	group.Go(func() error { return g.census.Run(ctx) })
 	group.Go(func() error { g.tracer.Run(ctx); return nil })
+	group.Go(func() error { g.recovery.Lineage.Run(ctx); return nil })
 	group.Go(func() error { g.trim(ctx); return nil })
 	group.Go(func() error { g.keepCredentials(ctx); return nil })
 	group.Go(func() error { return g.announceUsable(ctx, started) })
@@ -167,13 +170,13 @@ func (g *gateway) apiServer(draining context.Context) *http.Server {
 	api := &rest.API{
 		Pipeline: g.pipeline, Components: g.components(), Gate: &limits.Gate{Limits: g.Limits}, Audit: g.audit,
 		Authenticator: &auth.Authenticator{Tokens: g.tokens, Authorizer: g.pipeline.Authorizer, AdministratorToken: g.reader("token")},
-		Readiness:     g.readiness, Draining: draining, Census: g.census,
+		Readiness:     g.readiness, Draining: draining, Census: g.census, Recovery: g.recovery,
 	}
 	api.Tracer = g.tracer
 	api.Console = rest.Console{Sessions: g.sessions, Address: g.ConsoleAddress}
 	g.lend(api)
 	return &http.Server{
-		Handler: api.Handler(), TLSConfig: g.secrets.own.ServerTLS(),
+		Handler: api.Handler(), TLSConfig: g.recovery.Lineage.Extend(g.secrets.own.ServerTLS()),
 		IdleTimeout: 90 * time.Second,
 		HTTP2:       &http.HTTP2Config{MaxConcurrentStreams: 1000},
 		// Most of these are port scans and clients that do not know the CA.

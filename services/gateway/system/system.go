@@ -21,6 +21,7 @@ import (
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/pipeline"
+	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/internal/service"
 )
@@ -51,7 +52,17 @@ func (k *Keeper) ReachedAt(address netip.Addr) {
 }
 
 // Ensure makes all but the endpoints, which need an address.
-func (k *Keeper) Ensure(ctx context.Context) error {
+func (k *Keeper) Ensure(ctx context.Context) error { return k.put(ctx, false, k.fixtures()...) }
+
+// Keys returns where the objects that Ensure makes are stored.
+func Keys() (keys []string) {
+	for _, f := range new(Keeper).fixtures() {
+		keys = append(keys, replica.Key(f.kind.Resource(), f.object.GetNamespace(), f.object.GetName()))
+	}
+	return keys
+}
+
+func (k *Keeper) fixtures() []fixture {
 	var objects []fixture
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
 		objects = append(objects, fixture{kinds.Namespace, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}})
@@ -59,7 +70,7 @@ func (k *Keeper) Ensure(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(kinds.SystemPriorities)) {
 		objects = append(objects, fixture{kinds.PriorityClass, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: kinds.SystemPriorities[name]}})
 	}
-	return k.put(ctx, false, slices.Concat(objects, roles(), []fixture{k.service(), storageClass(), ingressClass()})...)
+	return slices.Concat(objects, roles(), []fixture{k.service(), storageClass(), ingressClass()})
 }
 
 // Run keeps the objects there until ctx ends. The gateway that was reached last is the endpoint.

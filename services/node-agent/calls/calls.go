@@ -41,10 +41,13 @@ type Answerer struct {
 	// Meter is for the node. PodMeter also knows the services, which do not count against its size.
 	Meter, PodMeter *meter.Meter
 	Mirrors         *mirrors.Keeper
+	// Spool is a folder on disk for copies of volumes.
+	Spool string
 }
 
 // Run returns when ctx ends.
 func (a Answerer) Run(ctx context.Context) {
+	a.Driver.AbandonCopies(ctx)
 	for {
 		calls, err := a.Gateway.Listen(ctx, &wherryv1.ListenRequest{}, grpc.WaitForReady(true))
 		for err == nil {
@@ -93,6 +96,9 @@ func (a Answerer) answer(ctx context.Context, call *wherryv1.ListenResponse) {
 func (a Answerer) serve(ctx context.Context, l line, call *wherryv1.ListenResponse) (exitCode int, err error) {
 	if answered, err := a.throughMirror(ctx, l, call); answered {
 		return 0, err
+	}
+	if asked := call.GetCopyVolume(); asked != nil {
+		return a.copyVolume(ctx, l, asked)
 	}
 	if call.GetDial() != nil {
 		return 0, a.relay(ctx, l, call)
