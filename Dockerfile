@@ -3,18 +3,22 @@
 ARG WHERRY_GO_IMAGE=golang:1.26.8
 ARG WHERRY_KUBECTL_IMAGE=registry.k8s.io/kubectl:v1.37.2
 
+# A new anchor image restarts every pod, so nothing else in the checkout goes into it, and compose.yaml
+# holds its Go at one version.
+FROM ${WHERRY_GO_IMAGE} AS build-anchor
+WORKDIR /src
+COPY services/anchor .
+RUN go mod init anchor && CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -buildid=' -o /out/anchor/anchor .
+
+FROM scratch AS anchor
+COPY --from=build-anchor /out/anchor/ /
+ENTRYPOINT ["/anchor"]
+
 FROM ${WHERRY_GO_IMAGE} AS source
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-
-FROM source AS build-anchor
-RUN scripts/compile /out anchor
-
-FROM scratch AS anchor
-COPY --from=build-anchor /out/anchor/ /
-ENTRYPOINT ["/anchor"]
 
 FROM source AS build-hello
 RUN scripts/compile /out hello

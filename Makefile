@@ -4,7 +4,7 @@
 MAKEFLAGS += --no-print-directory
 export CGO_ENABLED := 0
 
-.PHONY: up down clean demo rotate-token rotate-storage-key build tools offline-images
+.PHONY: up down clean demo rotate-token rotate-storage-key build tools offline-images dist schema-fixture
 .PHONY: test test-long differential lint generate help compose FORCE
 
 up: compose ## Build the images and start the cluster; returns when it is usable
@@ -45,6 +45,12 @@ tools: bin/kubectl bin/wherry bin/kubectl-wherry ## Build bin/kubectl and bin/wh
 
 offline-images: ## Make busybox:latest and nginx:latest from Debian's packages, unless they exist
 	@scripts/offline-images
+
+dist: compose ## Build dist/wherry-VERSION.tar.gz, which needs no source; PLATFORMS=linux/amd64 narrows the CLIs
+	@scripts/dist
+
+schema-fixture: ## Record a small database of the newest schema version, which every later one must open
+	@scripts/with-postgres go test -count 1 -run TestEverySchemaVersionOpensWhole ./services/gateway/tests -make-schema-fixture
 
 generate: bin/buf bin/protoc-gen-go bin/protoc-gen-go-grpc ## Generate the gRPC code from proto/
 	cd proto && PATH="$(CURDIR)/bin:$$PATH" buf generate

@@ -27,6 +27,8 @@ x-build: &build
 x-logs: &logs
   WHERRY_LOG_LEVEL:
   WHERRY_LOG_FORMAT:
+  WHERRY_POD_RANGE:
+  WHERRY_SERVICE_RANGE:
 
 # Each service retries its dependencies by itself, so none waits for another's health.
 x-service: &service
@@ -215,7 +217,7 @@ services:
 
   node-1:
     <<: *holder
-    build: {<<: *build, target: anchor}
+    build: {<<: *build, target: anchor, args: {WHERRY_GO_IMAGE: "${WHERRY_GO_IMAGE:-golang:1.26.8}"}}
     hostname: node-1
     labels: {<<: *labels, wherry.dev/role: holder, wherry.dev/node: node-1}
     environment: {WHERRY_CLUSTER: "${COMPOSE_PROJECT_NAME}", WHERRY_NODE: node-1}

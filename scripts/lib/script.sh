@@ -25,11 +25,17 @@ setting() {
 
 # base_image KIND names the image in use for POSTGRES, NATS, GO or KUBECTL.
 base_image() {
-  setting "WHERRY_$1_IMAGE" "$(sed -En "s/.*WHERRY_$1_IMAGE(:-|=)([^}]*).*/\2/p" compose.yaml Dockerfile)"
+  setting "WHERRY_$1_IMAGE" "$(sed -En "s/.*WHERRY_$1_IMAGE(:-|=)([^}]*).*/\2/p" compose.yaml Dockerfile | tail -n 1)"
 }
 
 is_standin() { [[ $1 == wherry-standin-* ]]; }
 
 quick() { [[ $(setting QUICK 0) != 0 ]]; }
+
+# `docker compose up` stops the services before init can refuse a setting, so a running cluster asks init first.
+check_settings() {
+  local refusal
+  [[ -z $(docker compose ps --quiet gateway) ]] || refusal=$(docker compose run --rm --no-deps -T init 2>&1 </dev/null) || die "$refusal"
+}
 
 listening() { (exec 3<>"/dev/tcp/$1/$2") 2>/dev/null; }

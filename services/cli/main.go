@@ -35,6 +35,7 @@ func newCommand() *cobra.Command {
 		changesCommand(api),
 		consoleCommand(api),
 		deleteCommand(api),
+		doctorCommand(api),
 		restoreCommand(api),
 		statusCommand(api),
 		storeCommand(api),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nkeys"
 
+	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/internal/pki"
 )
 
@@ -36,7 +37,7 @@ type secrets struct {
 var gateway = pki.Subject{
 	Name: "gateway",
 	Hosts: []string{
-		"gateway", "localhost", "127.0.0.1", "::1", "10.96.0.1",
+		"gateway", "localhost", "127.0.0.1", "::1", network.API.String(),
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
 	},
 }

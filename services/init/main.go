@@ -45,6 +45,9 @@ func run(context.Context) error {
 		admin:        folder{"/admin", owner{int(stat.Uid), int(stat.Gid)}},
 		adminOnHost:  service.Setting("WHERRY_DIR", ".wherry"),
 	}
+	if err := c.checkRanges(); err != nil {
+		return err
+	}
 	switch arguments := os.Args[1:]; {
 	case len(arguments) == 0:
 		return c.initialize()

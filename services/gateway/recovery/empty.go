@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"wherry.dev/wherry/services/gateway/codec"
 	"wherry.dev/wherry/services/gateway/kinds"
@@ -52,6 +53,10 @@ func usersOwn(record store.Record, fixtures []string) bool {
 	case kinds.Pod.Resource():
 		pod, err := codec.FromBody(kinds.Pod, record.Body, 0)
 		return err != nil || !isMirror(pod.(*corev1.Pod))
+	case kinds.APIService.Resource():
+		// The gateway makes one for each group that it serves itself.
+		service, err := codec.FromBody(kinds.APIService, record.Body, 0)
+		return err != nil || service.(*apiregistrationv1.APIService).Spec.Service != nil
 	case kinds.ServiceAccount.Resource(), kinds.ConfigMap.Resource():
 		given := map[string]string{kinds.ServiceAccount.Resource(): "default", kinds.ConfigMap.Resource(): "kube-root-ca.crt"}
 		if name == given[resource] && slices.Contains(firstNamespaces, namespace) {

@@ -1,0 +1,33 @@
+package long
+
+import (
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"wherry.dev/wherry/e2e/cluster"
+)
+
+func TestThePackageRunsTheDemoWhereverItIsUnpacked(t *testing.T) {
+	u := newUser(t)
+	out := filepath.Join(t.TempDir(), "some where")
+	cluster.Run(t, command(t, "make", "dist", "VERSION="+project, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, "DIST_DIR="+out))
+	cluster.Run(t, command(t, "tar", "-C", out, "-xzf", filepath.Join(out, "wherry-"+project+".tar.gz")))
+	image := "wherry:dist-" + project
+	u.Expect(cluster.Try(t, command(t, "docker", "image", "inspect", image)).Stderr, "No such image")
+
+	var anchor string
+	t.Cleanup(func() { cluster.Try(t, command(t, "docker", "rmi", image, anchor)) })
+	in := newInstallation(t, u, filepath.Join(out, "wherry-"+project), "package")
+	anchor = in.run("docker compose config --images node-1")
+	u.Expect(in.run("make demo"), "deployment.apps/hello created", "Hello from hello-")
+	u.Expect(in.run("bin/wherry status"), "proxy node-2 Healthy")
+
+	pods := "docker ps --quiet --filter label=wherry.dev/role=container --filter label=wherry.dev/cluster=" + in.name
+	before := in.run(pods)
+	u.Expect(in.try("WHERRY_POD_RANGE=100.97.0.0/16 make up").Stderr, "cannot change")
+	in.run("bin/wherry status && make up")
+	if after := in.run(pods); after != before || after == "" {
+		t.Errorf("the pods' containers were %q, and are %q", before, after)
+	}
+}

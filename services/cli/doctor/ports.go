@@ -1,0 +1,52 @@
+package doctor
+
+import (
+	"errors"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+)
+
+func (v *visit) checkPorts() {
+	host := v.setting("WHERRY_HOST_ADDRESS", "127.0.0.1")
+	v.checkPort("the API", "127.0.0.1", "WHERRY_API_PORT", "6443", Problem)
+	if net.ParseIP(host) == nil || canListen(host, "0") != nil {
+		v.find("ports", Problem, "Set WHERRY_HOST_ADDRESS to one that is, such as 127.0.0.1.", "%q is not an address of this host", host)
+		return
+	}
+	// The cluster opens these only once an Ingress needs them.
+	v.checkPort("Ingress", host, "WHERRY_INGRESS_HTTP_PORT", "8880", Warning)
+	v.checkPort("Ingress with TLS", host, "WHERRY_INGRESS_HTTPS_PORT", "8843", Warning)
+}
+
+func (v *visit) checkPort(user, host, setting, fallback string, level Level) {
+	port := v.setting(setting, fallback)
+	address := net.JoinHostPort(host, port)
+	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
+		v.find("ports", Problem, "Set "+setting+" to a port from 1 to 65535.", "%q cannot be the port of %s", port, user)
+		return
+	}
+	if v.publishes(port) {
+		v.find("ports", OK, "", "cluster %s has %s for %s", v.project(), address, user)
+		return
+	}
+	switch err := canListen(host, port); {
+	case err == nil:
+		v.find("ports", OK, "", "%s is free for %s", address, user)
+	case errors.Is(err, os.ErrPermission):
+		v.find("ports", Skipped, "Run this as root.", "only root can tell whether %s is free for %s", address, user)
+	default:
+		v.find("ports", level, "Stop what listens there, or set "+setting+" to a free port.", "%s, for %s, is taken", address, user)
+	}
+}
+
+func (v *visit) publishes(port string) bool { return strings.Contains(v.published, ":"+port+"->") }
+
+func canListen(host, port string) error {
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return err
+	}
+	return listener.Close()
+}
