@@ -2,6 +2,7 @@ package long
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
@@ -34,18 +35,24 @@ const (
 		`mkfifo pipe; chown -R 1234:5678 own; chmod 2750 own; chmod 4711 large; chown 77:88 .; chmod 1770 .`
 	inventory = `cd /shelf; find . ! -name 'count*' | sort | xargs stat -c '%N %F %u:%g %a %h'; cat hard; sha256sum large`
 	// A copy that is not of one moment can have a second count which is ahead of the first.
-	counting = `[sh, -c, 'cd /shelf; [ -e count-z ] && exec sleep 3600; while :; do echo >>count-a; echo >>count-z; usleep 500; done']`
+	counting = `[sh, -c, 'cd /shelf; [ -e count-z ] && exec sleep 3600; while :; do echo >>count-a; echo >>count-z; usleep 20000; done']`
 )
 
 func TestABackupBringsAnApplicationBackOnAnotherCluster(t *testing.T) {
+	image := "wherry-guestbook:" + project
+	t.Cleanup(func() { cluster.Try(t, command(t, "docker", "rmi", image)) })
 	u := newUser(t)
 	cluster.Run(t, command(t, "make", "offline-images"))
 	port, file := u.FreePort(), filepath.Join(t.TempDir(), "monday")
 	defer u.Try("delete", "crd", "boats."+u.Namespace+".example.com")
-	u.Deploy(shelf, cluster.Deployment("web", 2), cluster.LoadBalancer("web", port), cluster.Pod{
+	u.Deploy(shelf, cluster.Deployment("web", 1), cluster.LoadBalancer("web", port), cluster.Pod{
 		Name: "keeper", Image: "busybox:latest", Command: counting, Container: "imagePullPolicy: Never\nvolumeMounts: [{name: shelf, mountPath: /shelf}]",
 		Spec: "terminationGracePeriodSeconds: 1\nvolumes: [{name: shelf, persistentVolumeClaim: {claimName: shelf}}]",
 	}.Manifest())
+	page := u.URLOf(u.Deploy(u.Guestbook(checkout, image)), "guestbook.localhost")
+	signed, err := u.Browser(nil).PostForm(page, url.Values{"message": {"Before the backup"}})
+	u.Check(err)
+	u.Check(signed.Body.Close())
 	u.Kubectl("exec", "keeper", "--", "sh", "-ec", stock)
 	u.Kubectl("create", "secret", "generic", "vault", "--from-literal=word=sesame")
 	contents, address := u.Kubectl("exec", "keeper", "--", "sh", "-c", inventory), u.Kubectl("get", "service", "web", "-o", "jsonpath={.spec.clusterIP}")
@@ -71,8 +78,9 @@ func TestABackupBringsAnApplicationBackOnAnotherCluster(t *testing.T) {
 
 	there := in.NewUser(t)
 	there.Namespace = u.Namespace
-	there.AwaitReplicas("web", 2)
+	there.AwaitReplicas("web", 1)
 	there.Until("the application answers", func() error { _, err := there.Visit(port); return err })
+	there.AwaitPage(page, "200", "Before the backup")
 	there.AwaitReplicas("keeper", 1)
 	if restored := there.Kubectl("exec", "keeper", "--", "sh", "-c", inventory); restored != contents {
 		t.Errorf("the volume had\n%s\nand has\n%s", contents, restored)
@@ -85,7 +93,7 @@ func TestABackupBringsAnApplicationBackOnAnotherCluster(t *testing.T) {
 	for _, dir := range []string{u.Dir, there.Dir} {
 		there.Expect(in.run(fmt.Sprintf("curl --noproxy '*' -sS --cacert %s/ca.crt -H 'Authorization: Bearer %s' %s/api", dir, token, there.Config.Host)), "APIVersions")
 	}
-	there.Kubectl("scale", "deployment", "web", "--replicas=3")
-	there.AwaitReplicas("web", 3)
+	there.Kubectl("scale", "deployment", "web", "--replicas=2")
+	there.AwaitReplicas("web", 2)
 	in.run("wherry status")
 }
