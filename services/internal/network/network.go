@@ -1,6 +1,8 @@
 // Package network holds the cluster's address plan, on which every service must agree.
 package network
 
+import "net/netip"
+
 // Domain is the DNS suffix of Services and pods.
 const Domain = "cluster.local"
 
