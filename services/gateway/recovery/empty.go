@@ -16,6 +16,7 @@ import (
 	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/gateway/store"
 	"wherry.dev/wherry/services/gateway/system"
+	"wherry.dev/wherry/services/internal/join"
 	"wherry.dev/wherry/services/internal/reconcile"
 )
 
@@ -37,9 +38,16 @@ func local(key string) bool {
 	return slices.ContainsFunc(localPaths, func(p string) bool { return p == path || strings.HasSuffix(p, "/") && strings.HasPrefix(path, p) })
 }
 
-func isMirror(pod *corev1.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror
+// ofANode reports whether an object is a node's mirror pod or its admission, and so is local too.
+func ofANode(object kinds.Object) bool {
+	switch object := object.(type) {
+	case *corev1.Pod:
+		_, mirror := object.Annotations[corev1.MirrorPodAnnotationKey]
+		return mirror
+	case *corev1.Secret:
+		return object.Namespace == join.Namespace && object.Type == join.SecretType
+	}
+	return false
 }
 
 var firstNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease}
@@ -50,9 +58,9 @@ func usersOwn(record store.Record, fixtures []string) bool {
 	switch resource {
 	case kinds.Event.Resource():
 		return false
-	case kinds.Pod.Resource():
-		pod, err := codec.FromBody(kinds.Pod, record.Body, 0)
-		return err != nil || !isMirror(pod.(*corev1.Pod))
+	case kinds.Pod.Resource(), kinds.Secret.Resource():
+		object, err := codec.FromBody(builtIn.ByResource(resource), record.Body, 0)
+		return err != nil || !ofANode(object)
 	case kinds.APIService.Resource():
 		// The gateway makes one for each group that it serves itself.
 		service, err := codec.FromBody(kinds.APIService, record.Body, 0)

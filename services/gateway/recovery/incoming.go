@@ -43,14 +43,14 @@ func (in *incoming) add(record backup.Record) error {
 		if err != nil {
 			return fmt.Errorf("reading %.200q: %w", record.Key, err)
 		}
+		if ofANode(object) {
+			return nil
+		}
 		switch object := object.(type) {
 		case *corev1.Node:
 			in.nodes = append(in.nodes, object)
 			return nil
 		case *corev1.Pod:
-			if isMirror(object) {
-				return nil
-			}
 			stop(object)
 			if write.Body, err = codec.ToBody(kind, object); err != nil {
 				return err

@@ -28,6 +28,8 @@ const treasures = `
 {apiVersion: v1, kind: Node, metadata: {name: n1, labels: {disk: fast, arch: old}}, spec: {taints: [{key: own, effect: NoSchedule}, {key: node.kubernetes.io/unreachable, effect: NoExecute}]}}
 ---
 {apiVersion: v1, kind: Node, metadata: {name: n2}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: wherry-node-n2, namespace: kube-system}, type: wherry.dev/node}
 `
 
 func TestARestoredClusterHasTheObjectsAndTakesTheOldCredentials(t *testing.T) {
@@ -67,6 +69,7 @@ func TestARestoredClusterHasTheObjectsAndTakesTheOldCredentials(t *testing.T) {
 			t.Error("a restored Secret is not encrypted")
 		}
 		g.Get(boats).Want(200)
+		g.Get("/api/v1/namespaces/kube-system/secrets/wherry-node-n2").Want(404)
 		for _, spec := range []string{"clusterIP: 10.96.7.7, ports: [{port: 80}]", "type: NodePort, ports: [{port: 80, nodePort: 30777}]"} {
 			g.Post("/api/v1/namespaces/default/services", "{apiVersion: v1, kind: Service, metadata: {name: rival}, spec: {"+spec+"}}").Want(422, "already allocated")
 		}
