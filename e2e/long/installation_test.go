@@ -28,7 +28,7 @@ func newInstallation(t *testing.T, first *cluster.User, folder, suffix string) *
 	in.Dir, in.HostAddress = filepath.Join(t.TempDir(), "admin"), netip.AddrFrom4(address).String()
 	in.settings = []string{
 		"COMPOSE_PROJECT_NAME=" + in.name, "WHERRY_DIR=" + in.Dir, "KUBECONFIG=" + in.Kubeconfig(), "KUBECACHEDIR=" + t.TempDir(),
-		fmt.Sprint("WHERRY_API_PORT=", first.FreePort()), "WHERRY_HOST_ADDRESS=" + in.HostAddress,
+		fmt.Sprint("WHERRY_API_PORT=", first.FreePort()), "WHERRY_CONSOLE_PORT=", "WHERRY_HOST_ADDRESS=" + in.HostAddress,
 	}
 	t.Cleanup(func() {
 		if t.Failed() {

@@ -11,6 +11,10 @@ import (
 func (v *visit) checkPorts() {
 	host := v.setting("WHERRY_HOST_ADDRESS", "127.0.0.1")
 	v.checkPort("the API", "127.0.0.1", "WHERRY_API_PORT", "6443", Problem)
+	// With an API port of its own and none for the console, a cluster takes any that is free.
+	if v.settings["WHERRY_CONSOLE_PORT"] != "" || v.settings["WHERRY_API_PORT"] == "" {
+		v.checkPort("the console", "127.0.0.1", "WHERRY_CONSOLE_PORT", "6080", Problem)
+	}
 	if net.ParseIP(host) == nil || canListen(host, "0") != nil {
 		v.find("ports", Problem, "Set WHERRY_HOST_ADDRESS to one that is, such as 127.0.0.1.", "%q is not an address of this host", host)
 		return
