@@ -55,6 +55,8 @@ func (tx *Tx) put(target Target, object, old kinds.Object) (Result, error) {
 	if old != nil {
 		action = Configured
 		if same, err := tx.sameButForTimes(target, object, old); same || err != nil {
+			// The transaction's other writes must not be stored beside a newer version of this one.
+			tx.relyOn(target.key())
 			return tx.result(target, old, Unchanged), err
 		}
 	}
