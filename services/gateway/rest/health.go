@@ -10,12 +10,23 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+
+	"wherry.dev/wherry/services/gateway/store"
 )
 
 const (
 	plainText    = "text/plain; charset=utf-8"
 	checkTimeout = 2 * time.Second
 )
+
+// Waiting answers for a gateway that has not reached its database yet.
+func Waiting(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/livez" {
+		sendBytes(w, r, plainText, http.StatusOK, []byte("ok"))
+		return
+	}
+	refuse(w, r, store.ErrUnavailable)
+}
 
 // Check finds out whether one thing is healthy.
 type Check struct {

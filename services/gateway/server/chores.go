@@ -18,29 +18,11 @@ import (
 )
 
 const (
-	reconnectPause = 100 * time.Millisecond
 	// complainEvery is how often a long wait at start says what it is for.
 	complainEvery = 10 * time.Second
 	keysEvery     = 2 * time.Second
 	trimEvery     = 30 * time.Second
 )
-
-// openStore waits for Postgres, which starts at the same time as the gateway.
-func openStore(ctx context.Context, config store.Config) (*store.Store, error) {
-	for complained := time.Now(); ; {
-		opened, err := store.Open(ctx, config)
-		if !errors.Is(err, store.ErrUnavailable) {
-			return opened, err
-		}
-		if time.Since(complained) > complainEvery {
-			slog.Warn("waiting for Postgres", "error", err)
-			complained = time.Now()
-		}
-		if !service.Pause(ctx, reconnectPause) {
-			return nil, ctx.Err()
-		}
-	}
-}
 
 func (g *gateway) trim(ctx context.Context) {
 	for service.Pause(ctx, trimEvery) {

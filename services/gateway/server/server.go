@@ -77,7 +77,7 @@ func Run(ctx context.Context, config Config, listeners Listeners) (err error) {
 		return err
 	}
 	defer g.audit.Close()
-	database, err := openStore(ctx, store.Config{URL: config.DatabaseURL, Password: g.secrets.postgresPassword, WrappingKeys: config.reader("storage.key")})
+	database, err := g.openStore(ctx, listeners.API)
 	if err != nil {
 		return err
 	}

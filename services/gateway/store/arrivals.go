@@ -17,7 +17,7 @@ type Arrival struct {
 // AddArrivals stores arrivals beside the log, which they leave with. They take no revision, wake no
 // watcher, and do not wait for the disk.
 func (s *Store) AddArrivals(ctx context.Context, arrivals []Arrival) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := s.lookout.bound(ctx)
 	defer cancel()
 	// A batch is one transaction.
 	batch := &pgx.Batch{}

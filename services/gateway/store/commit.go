@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -16,8 +17,9 @@ const (
 	// A batch takes no more transactions once it has this many, or this many bytes.
 	batchTransactions = 512
 	batchBytes        = 8 << 20
-	// A batch whose answer was lost is sent again every settlePause, for settleWithin.
-	settleWithin = 5 * time.Second
+	// A batch whose answer was lost is sent again every settlePause, for settleWithin and the time
+	// that a new connection may take.
+	settleWithin = 3 * time.Second
 	settlePause  = 100 * time.Millisecond
 )
 
@@ -37,8 +39,11 @@ func (s *Store) Commit(ctx context.Context, transaction Transaction) (int64, err
 	if transaction.Urgent {
 		queue = s.urgent
 	}
+	there := s.lookout.current.Load()
 	select {
 	case queue <- p:
+	case <-there.Done():
+		return 0, unavailable(context.Cause(there))
 	case <-s.stopped:
 		return 0, unavailable(errors.New("the gateway is shutting down"))
 	case <-ctx.Done():
@@ -53,6 +58,9 @@ func (s *Store) Commit(ctx context.Context, transaction Transaction) (int64, err
 // changes, in order, before their callers do.
 func (s *Store) Run(ctx context.Context, committed func([]Change)) {
 	defer close(s.stopped)
+	var looking sync.WaitGroup
+	defer looking.Wait()
+	looking.Go(func() { s.lookout.run(ctx) })
 	for {
 		var first *pending
 		select {
@@ -105,7 +113,7 @@ func (s *Store) send(ctx context.Context, b *batch) (receipt, error) {
 	if !reached {
 		return receipt{}, unavailable(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, settleWithin)
+	ctx, cancel := context.WithTimeout(ctx, s.lookout.prompt.ConnectTimeout+settleWithin)
 	defer cancel()
 	for {
 		if answer, _, err = s.attempt(ctx, b); err == nil {
@@ -119,19 +127,18 @@ func (s *Store) send(ctx context.Context, b *batch) (receipt, error) {
 
 // attempt sends a batch once. With an error, reached says whether it may have taken effect.
 func (s *Store) attempt(ctx context.Context, b *batch) (answer receipt, reached bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	conn, err := s.pool.Acquire(ctx)
+	err = s.continuing(ctx, func(ctx context.Context, conn *pgx.Conn, seen position) error {
+		err := conn.QueryRow(ctx, commitBatch, b.arguments(seen)...).Scan(&answer.revision, &answer.time, &answer.outcomes)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return errForgotten
+		}
+		// Only the database's own word proves that nothing was stored.
+		answered, ok := errors.AsType[*pgconn.PgError](err)
+		reached = !ok || answered.SeverityUnlocalized != "ERROR"
+		return err
+	})
 	if err != nil {
-		return receipt{}, false, err
+		s.lookout.doubt()
 	}
-	seen := s.lastSeen()
-	err = conn.QueryRow(ctx, commitBatch, b.arguments(seen)...).Scan(&answer.revision, &answer.time, &answer.outcomes)
-	conn.Release()
-	if errors.Is(err, pgx.ErrNoRows) {
-		return receipt{}, false, s.beginEpoch(ctx, seen)
-	}
-	var refusal *pgconn.PgError
-	rolledBack := errors.As(err, &refusal) && refusal.SeverityUnlocalized == "ERROR"
-	return answer, !rolledBack && !pgconn.SafeToRetry(err), err
+	return answer, reached, err
 }

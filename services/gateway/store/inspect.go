@@ -65,7 +65,7 @@ func (s *Store) Stats(ctx context.Context) (stats Stats, err error) {
 
 // Compact removes from the log every transaction that began at or before a revision. Objects stay.
 func (s *Store) Compact(ctx context.Context, through int64) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := s.lookout.bound(ctx)
 	defer cancel()
 	_, err := s.pool.Exec(ctx, `
 		UPDATE head SET floor = greatest(floor, cut.last), brief_floor = greatest(brief_floor, cut.last)

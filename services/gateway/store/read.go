@@ -104,18 +104,17 @@ func (s *Store) scanChange(row pgx.CollectableRow) (c Change, err error) {
 
 // snapshot runs read on one unmoving state of the database.
 func (s *Store) snapshot(ctx context.Context, read func(context.Context, pgx.Tx, Head) error) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	seen := s.lastSeen()
 	// Dropping a segment ignores snapshots. The lock, taken before this one is, keeps the floor
 	// that it shows true until the end.
 	options := pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK ONLY changes IN ACCESS SHARE MODE"}
-	err := pgx.BeginTxFunc(ctx, s.pool, options, func(tx pgx.Tx) error {
-		head, err := s.head(ctx, tx, seen)
-		if err != nil {
-			return err
-		}
-		return read(ctx, tx, head)
+	err := s.continuing(ctx, func(ctx context.Context, conn *pgx.Conn, seen position) error {
+		return pgx.BeginTxFunc(ctx, conn, options, func(tx pgx.Tx) error {
+			head, err := s.head(ctx, conn, seen)
+			if err != nil {
+				return err
+			}
+			return read(ctx, tx, head)
+		})
 	})
 	if err == nil || errors.Is(err, errUnreadable) {
 		return err

@@ -30,11 +30,12 @@ type segment struct {
 
 // Trim removes from the log what keep no longer covers at the time now.
 func (s *Store) Trim(ctx context.Context, keep Retention, now time.Time) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := s.lookout.bound(ctx)
 	defer cancel()
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		// Commits wait for this lock too, so rather give up until next time than queue behind a reader.
-		if _, err := tx.Exec(ctx, `SET LOCAL lock_timeout = '500ms'; SELECT FROM head FOR UPDATE`); err != nil {
+		// And other gateways' commits must not wait long for this one, should it stop here.
+		if _, err := tx.Exec(ctx, `SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '2s'; SELECT FROM head FOR UPDATE`); err != nil {
 			return err
 		}
 		if err := trimBrief(ctx, tx, now.Add(-keep.BriefAge)); err != nil {

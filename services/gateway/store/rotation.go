@@ -28,10 +28,13 @@ type dataKey struct {
 // KeepKeys follows a rotation of the wrapping key. Every data key is wrapped again, so that the
 // older wrapping keys open nothing in the database, and later writes get a new data key.
 func (s *Store) KeepKeys(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := s.lookout.bound(ctx)
 	defer cancel()
 	conn, err := s.pool.Acquire(ctx)
-	if err != nil {
+	if errors.Is(err, errWrongKey) {
+		// A new connection has begun an epoch.
+		return errWrongKey
+	} else if err != nil {
 		return unavailable(err)
 	}
 	defer conn.Release()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -17,13 +18,8 @@ import (
 	"wherry.dev/wherry/migrations"
 )
 
-const (
-	connectTimeout = 2 * time.Second
-	// queryTimeout ends the wait for a database that has stopped answering.
-	queryTimeout = 20 * time.Second
-	// connections covers the committer, the revision check, a few reads of the log, and searches.
-	connections = 6 + searchers
-)
+// queryTimeout ends the wait for a database that takes connections but does not answer.
+const queryTimeout = 20 * time.Second
 
 // ErrUnavailable means that Postgres could not be asked. Nothing was stored.
 var ErrUnavailable = errors.New("the database is unavailable")
@@ -35,6 +31,8 @@ type Config struct {
 	Password string
 	// WrappingKeys returns the keys that protect the data keys, 32 bytes each, the newest first.
 	WrappingKeys func() ([]byte, error)
+	// WitnessDir, if set, is where the gateways of this database note how far they have served it.
+	WitnessDir string
 }
 
 // Store is safe for concurrent use, and any number of them may share one database.
@@ -43,6 +41,9 @@ type Store struct {
 	keys            *keyring
 	pending, urgent chan *pending
 	stopped         chan struct{}
+	lookout         *lookout
+	witness         *witness
+	migrated        atomic.Bool
 	// searching has a place for each search that may run.
 	searching chan struct{}
 
@@ -53,37 +54,49 @@ type Store struct {
 
 // Open connects and brings the schema up to date. Nothing is committed until Run is called.
 func Open(ctx context.Context, config Config) (*Store, error) {
-	settings, err := pgxpool.ParseConfig(config.URL)
+	settings, prompt, err := config.poolSettings()
 	if err != nil {
-		return nil, fmt.Errorf("reading DATABASE_URL: %w", err)
-	}
-	if settings.ConnConfig.Password == "" {
-		settings.ConnConfig.Password = config.Password
-	}
-	settings.ConnConfig.ConnectTimeout = connectTimeout
-	// A gateway that is paused while it holds the counter must not hold up the others for long.
-	settings.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
-	settings.MaxConns, settings.MaxConnIdleTime = connections, time.Minute
-	pool, err := pgxpool.NewWithConfig(ctx, settings)
-	if err != nil {
-		return nil, fmt.Errorf("preparing connections to Postgres: %w", err)
-	}
-	s := &Store{pool: pool, keys: &keyring{database: settings.ConnConfig, wrappingKeys: config.WrappingKeys}, pending: make(chan *pending), urgent: make(chan *pending), stopped: make(chan struct{})}
-	s.searching = make(chan struct{}, searchers)
-	if err := s.prepare(ctx); err != nil {
-		pool.Close()
 		return nil, err
 	}
-	return s, nil
+	s := &Store{
+		keys: &keyring{database: settings.ConnConfig, wrappingKeys: config.WrappingKeys}, lookout: newLookout(settings.ConnConfig, prompt),
+		pending: make(chan *pending), urgent: make(chan *pending), stopped: make(chan struct{}), searching: make(chan struct{}, searchers),
+	}
+	settings.AfterConnect = s.greet
+	if s.pool, err = pgxpool.NewWithConfig(ctx, settings); err != nil {
+		return nil, fmt.Errorf("preparing connections to Postgres: %w", err)
+	}
+	if s.witness, err = openWitness(config.WitnessDir); err != nil {
+		s.pool.Close()
+		return nil, fmt.Errorf("opening the notes of which revisions have been served: %w", err)
+	}
+	if err = s.prepare(ctx); err == nil {
+		return s, nil
+	}
+	s.Close()
+	if answer := refusal(err); answer != nil && errors.Is(err, ErrUnavailable) {
+		return nil, fmt.Errorf("Postgres refuses the gateway; check DATABASE_URL and the database that it names: %w", answer)
+	}
+	return nil, err
 }
 
 func (s *Store) prepare(ctx context.Context) error {
-	if err := s.pool.Ping(ctx); err != nil {
+	var foreign *string
+	// Many applications have a DATABASE_URL, and some the same table of migrations.
+	err := s.pool.QueryRow(ctx, `SELECT min(tablename) FROM pg_tables
+		WHERE schemaname = current_schema() AND tablename <> 'goose_db_version' AND to_regclass('head') IS NULL`).Scan(&foreign)
+	if err != nil {
 		return unavailable(err)
+	}
+	if foreign != nil {
+		return fmt.Errorf("DATABASE_URL names a database that something else uses, for it has the table %q; give Wherry an empty one", *foreign)
 	}
 	if err := s.migrate(ctx); err != nil {
 		return fmt.Errorf("migrating the database: %w", err)
 	}
+	s.migrated.Store(true)
+	// The connections so far have not been checked against the witnesses.
+	s.pool.Reset()
 	return s.KeepKeys(ctx)
 }
 
@@ -109,6 +122,9 @@ func (s *Store) migrate(ctx context.Context) error {
 }
 
 // Close releases the connections.
-func (s *Store) Close() { s.pool.Close() }
+func (s *Store) Close() {
+	s.pool.Close()
+	s.witness.close()
+}
 
 func unavailable(err error) error { return fmt.Errorf("%w: %w", ErrUnavailable, err) }

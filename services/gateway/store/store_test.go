@@ -31,7 +31,12 @@ func open(t *testing.T, database string) *store.Store { return openWith(t, datab
 
 func openWith(t *testing.T, database string, wrappingKeys func() ([]byte, error)) *store.Store {
 	t.Helper()
-	s, err := store.Open(t.Context(), store.Config{URL: database, WrappingKeys: wrappingKeys})
+	return openAs(t, store.Config{URL: database, WrappingKeys: wrappingKeys})
+}
+
+func openAs(t *testing.T, config store.Config) *store.Store {
+	t.Helper()
+	s, err := store.Open(t.Context(), config)
 	testbed.Must(t, err)
 	var running sync.WaitGroup
 	running.Go(func() { s.Run(t.Context(), func([]store.Change) {}) })

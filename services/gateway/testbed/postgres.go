@@ -26,6 +26,10 @@ func Database(t testing.TB) string {
 	Exec(t, server, "CREATE DATABASE "+name)
 	t.Cleanup(func() { Exec(t, server, "DROP DATABASE "+name+" WITH (FORCE)") })
 	address.Path = name
+	// A busy machine must not pass for a database that is gone.
+	query := address.Query()
+	query.Set("connect_timeout", "60")
+	address.RawQuery = query.Encode()
 	return address.String()
 }
 
