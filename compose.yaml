@@ -24,7 +24,9 @@ x-build: &build
   context: .
   args: [WHERRY_GO_IMAGE, WHERRY_KUBECTL_IMAGE]
 
+# What every service reads.
 x-logs: &logs
+  NATS_URL:
   WHERRY_LOG_LEVEL:
   WHERRY_LOG_FORMAT:
   WHERRY_POD_RANGE:
@@ -177,6 +179,7 @@ services:
     environment:
       <<: *logs
       WHERRY_NODES: *nodes
+      DATABASE_URL:
       WHERRY_HISTORY_AGE:
       WHERRY_HISTORY_SIZE:
       WHERRY_AUDIT_SIZE:

@@ -57,6 +57,9 @@ func (c cluster) initialize() error {
 	if err := c.share("nats", c.unprivileged, "nats.conf", natsConfig); err != nil {
 		return err
 	}
+	if err := c.share("nats", c.unprivileged, "nats-cluster.conf", s.natsClusterConfig()); err != nil {
+		return err
+	}
 	for _, id := range c.identities() {
 		if err := c.share(id.service, id.owner, pki.CAFile, s.authority.Cert); err != nil {
 			return err

@@ -137,7 +137,11 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 	group.Go(func() error { return manager.Run(ctx) })
 	group.Go(func() error { return keeper.Run(ctx) })
 	group.Go(func() error { return holder.run(ctx) })
-	always(calls.Answerer{Spool: host.disk.Here, Gateway: gateway.Streams(), Driver: driver, View: &view.Cache, Meter: config.Warden.Meter, PodMeter: own.meter, Mirrors: own.mirrors}.Run)
+	answerer := calls.Answerer{Spool: host.disk.Here, Driver: driver, View: &view.Cache, Meter: config.Warden.Meter, PodMeter: own.meter, Mirrors: own.mirrors}
+	always(func(ctx context.Context) {
+		driver.AbandonCopies(ctx)
+		gateway.EachGateway(ctx, answerer.Through)
+	})
 	always(func(ctx context.Context) { runEquipment(ctx, config, manager.Changed) })
 	always(errands.Runner{Node: s.Node, Driver: driver, Gateway: gateway, View: &view.Cache}.Run)
 	always(own.run)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -98,8 +99,13 @@ func (l *Log) write(event *auditv1.Event) {
 func (l *Log) append(line []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.size > 0 && l.size+int64(len(line)) > l.config.Bytes/files {
-		if err := l.rotate(); err != nil {
+	// Replicas share the folder, so the file may have grown.
+	info, err := l.file.Stat()
+	if err != nil {
+		return err
+	}
+	if l.size = info.Size(); l.size > 0 && l.size+int64(len(line)) > l.config.Bytes/files {
+		if err := l.rotate(info); err != nil {
 			return err
 		}
 	}
@@ -111,7 +117,12 @@ func (l *Log) append(line []byte) error {
 	return err
 }
 
-func (l *Log) rotate() error {
+func (l *Log) rotate(full fs.FileInfo) error {
+	// The lock goes with the file when that is closed. A replica that holds it is rotating already.
+	taken := syscall.Flock(int(l.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil
+	if newest, err := os.Stat(l.path(0)); taken || err != nil || !os.SameFile(newest, full) {
+		return l.open()
+	}
 	for age := files - 1; age > 0; age-- {
 		if err := os.Rename(l.path(age-1), l.path(age)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

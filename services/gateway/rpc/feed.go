@@ -50,6 +50,7 @@ func (f *Feed) Subscribe(request *wherryv1.SubscribeRequest, stream wherryv1.Fee
 		return asRPCError(err)
 	}
 	defer subscription.Close()
+	f.noteAddress(ctx)
 
 	part := &wherryv1.SubscribeResponse{Subscription: &wherryv1.Subscription{
 		Subject: subscription.Subject, Ticket: f.Bus.Ticket(subscription.Subject),
@@ -77,6 +78,16 @@ func (f *Feed) Subscribe(request *wherryv1.SubscribeRequest, stream wherryv1.Fee
 	}
 }
 
+func (f *Feed) noteAddress(ctx context.Context) {
+	user, _, _ := caller(ctx)
+	if _, isProxy := user.ProxyOf(); isProxy {
+		from, _ := peer.FromContext(ctx)
+		if local, ok := from.LocalAddr.(*net.TCPAddr); ok {
+			f.ReachedAt(local.AddrPort().Addr().Unmap())
+		}
+	}
+}
+
 // Refill implements wherryv1.FeedServiceServer.
 func (f *Feed) Refill(ctx context.Context, request *wherryv1.RefillRequest) (*wherryv1.RefillResponse, error) {
 	if err := mayFollow(ctx, request.GetView()); err != nil {
@@ -97,12 +108,6 @@ func (f *Feed) Report(ctx context.Context, request *wherryv1.ReportRequest) (*wh
 	}
 	f.Readiness.Report(user.Name, request.GetRevision())
 	f.Bus.Tell(bus.News{Reporter: user.Name, Revision: request.GetRevision()})
-	if _, isProxy := user.ProxyOf(); isProxy {
-		from, _ := peer.FromContext(ctx)
-		if local, ok := from.LocalAddr.(*net.TCPAddr); ok {
-			f.ReachedAt(local.AddrPort().Addr().Unmap())
-		}
-	}
 	return &wherryv1.ReportResponse{}, nil
 }
 

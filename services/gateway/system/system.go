@@ -45,7 +45,8 @@ type Keeper struct {
 
 // ReachedAt tells the keeper an address at which nodes, and so pods, reach this gateway.
 func (k *Keeper) ReachedAt(address netip.Addr) {
-	if known := k.address.Load(); address.Is4() && !address.IsLoopback() && (known == nil || *known != address) {
+	// Even a known address is news: the proxy may come from a replica that was the endpoint and has gone.
+	if address.Is4() && !address.IsLoopback() {
 		k.address.Store(&address)
 		k.moved.Raise()
 	}

@@ -29,21 +29,24 @@ type NodeAdder interface {
 	Remove(context.Context, *wherryv1.RemoveNode) (found bool, err error)
 }
 
-// Attend answers the gateway's questions until ctx ends.
+// Attend answers every gateway's questions until ctx ends.
 func (c *Client) Attend(ctx context.Context, answers Answers) {
-	for {
-		err := c.attend(ctx, answers)
-		if !service.Pause(ctx, attendPause) {
-			return
+	c.eachGateway(ctx, func(there context.Context, conn *grpc.ClientConn) {
+		for {
+			err := attend(ctx, there, conn, answers)
+			if !service.Pause(there, attendPause) {
+				return
+			}
+			slog.Debug("lost the gateway's questions; attending again", "error", err)
 		}
-		slog.Debug("lost the gateway's questions; attending again", "error", err)
-	}
+	})
 }
 
-func (c *Client) attend(ctx context.Context, answers Answers) error {
-	call, hangUp := context.WithCancel(ctx)
+// attend takes questions for as long as the gateway is there, and works on them until ctx ends.
+func attend(ctx, there context.Context, conn *grpc.ClientConn, answers Answers) error {
+	call, hangUp := context.WithCancel(there)
 	defer hangUp()
-	stream, err := wherryv1.NewQuestionServiceClient(c.conn).Answer(call, grpc.WaitForReady(true))
+	stream, err := wherryv1.NewQuestionServiceClient(conn).Answer(call, grpc.WaitForReady(true))
 	if err != nil {
 		return err
 	}

@@ -43,10 +43,11 @@ func FromEnvironment() Config {
 
 // Client is safe for concurrent use, and reconnects by itself.
 type Client struct {
-	conn    *grpc.ClientConn
-	objects wherryv1.ObjectServiceClient
-	feed    wherryv1.FeedServiceClient
-	natsURL string
+	conn             *grpc.ClientConn
+	objects          wherryv1.ObjectServiceClient
+	feed             wherryv1.FeedServiceClient
+	own              *pki.Credentials
+	gateway, natsURL string
 	// stopRenewing returns once the certificate is no longer being looked after.
 	stopRenewing func()
 	// Vitals are told to the gateway until leave is called.
@@ -60,22 +61,36 @@ func Dial(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	conn, err := connect(own, config.Gateway, config.Gateway)
+	if err != nil {
+		return nil, err
+	}
+	signs := &vitals.Signs{}
+	return &Client{
+		conn: conn, objects: wherryv1.NewObjectServiceClient(conn), feed: wherryv1.NewFeedServiceClient(conn),
+		own: own, gateway: config.Gateway, natsURL: config.NATSURL, stopRenewing: keepRenewing(own, conn),
+		Vitals: signs, leave: signs.Attend(conn, config.Replica),
+	}, nil
+}
+
+// connect prepares a connection to address, whose certificate must be for name.
+func connect(own *pki.Credentials, name, address string) (*grpc.ClientConn, error) {
 	// With passthrough the name is looked up at each attempt. gRPC's own resolver would keep a
 	// restarted gateway's old address for half a minute.
-	conn, err := grpc.NewClient("passthrough:///"+config.Gateway,
+	conn, err := grpc.NewClient("passthrough:///"+address,
+		grpc.WithAuthority(name),
 		grpc.WithTransportCredentials(credentials.NewTLS(own.ClientTLS())),
-		grpc.WithNoProxy(), grpc.WithChainUnaryInterceptor(vitals.MeasureCall),
+		grpc.WithNoProxy(), grpc.WithContextDialer(dialAny), grpc.WithChainUnaryInterceptor(vitals.MeasureCall),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
 			MinConnectTimeout: 3 * time.Second,
 		}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err != nil {
-		return nil, fmt.Errorf("connecting to the gateway at %s: %w", config.Gateway, err)
+		return nil, fmt.Errorf("connecting to the gateway at %s: %w", address, err)
 	}
-	signs := &vitals.Signs{}
-	return &Client{conn, wherryv1.NewObjectServiceClient(conn), wherryv1.NewFeedServiceClient(conn), config.NATSURL, keepRenewing(own, conn), signs, signs.Attend(conn, config.Replica)}, nil
+	return conn, nil
 }
 
 // Close ends the connection.

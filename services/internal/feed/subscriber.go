@@ -15,7 +15,7 @@ import (
 
 const (
 	// silence is how long NATS may deliver nothing before it counts as broken.
-	silence = 2*Heartbeat + time.Second
+	silence = Heartbeat + time.Second
 	// refillTimeout ends a refill from a gateway that has stopped answering.
 	refillTimeout = 15 * time.Second
 	// resubscribePause keeps a lasting refusal from becoming a hot loop.

@@ -18,7 +18,7 @@ import (
 // The Lease only decides who should lead. Safety comes from the term that guards each write, so
 // it can be short, and a leader that is late to renew it need not stop.
 const (
-	leaseSeconds = 4
+	leaseSeconds = 3
 	renewEvery   = 1500 * time.Millisecond
 	// campaignEvery is how often a candidate looks at the Lease.
 	campaignEvery = 200 * time.Millisecond

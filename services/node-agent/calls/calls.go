@@ -35,7 +35,7 @@ var podsByRun = cache.NewIndex(cache.Pods, func(pod *corev1.Pod) []string { retu
 
 // Answerer takes the calls for one node.
 type Answerer struct {
-	Gateway wherryv1.StreamServiceClient
+	gateway wherryv1.StreamServiceClient
 	Driver  *docker.Driver
 	View    *cache.Cache
 	// Meter is for the node. PodMeter also knows the services, which do not count against its size.
@@ -45,11 +45,11 @@ type Answerer struct {
 	Spool string
 }
 
-// Run returns when ctx ends.
-func (a Answerer) Run(ctx context.Context) {
-	a.Driver.AbandonCopies(ctx)
+// Through takes one gateway's calls until ctx ends.
+func (a Answerer) Through(ctx context.Context, gateway wherryv1.StreamServiceClient) {
+	a.gateway = gateway
 	for {
-		calls, err := a.Gateway.Listen(ctx, &wherryv1.ListenRequest{}, grpc.WaitForReady(true))
+		calls, err := a.gateway.Listen(ctx, &wherryv1.ListenRequest{}, grpc.WaitForReady(true))
 		for err == nil {
 			var call *wherryv1.ListenResponse
 			if call, err = calls.Recv(); err == nil {
@@ -66,7 +66,7 @@ func (a Answerer) Run(ctx context.Context) {
 func (a Answerer) answer(ctx context.Context, call *wherryv1.ListenResponse) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	stream, err := a.Gateway.Carry(ctx)
+	stream, err := a.gateway.Carry(ctx)
 	if err == nil {
 		err = stream.Send(&wherryv1.CarryRequest{Frame: &wherryv1.CarryRequest_CallId{CallId: call.GetCallId()}})
 	}
