@@ -5,7 +5,7 @@ MAKEFLAGS += --no-print-directory
 export CGO_ENABLED := 0
 
 .PHONY: up down clean demo rotate-token rotate-storage-key build tools offline-images dist schema-fixture
-.PHONY: test test-long differential lint generate help compose FORCE
+.PHONY: test test-long faults outages soak differential lint generate help compose FORCE
 
 up: compose ## Build the images and start the cluster; returns when it is usable
 	@scripts/up
@@ -34,6 +34,15 @@ test: compose bin/gotestsum bin/golangci-lint tools ## Run lint, unit, integrati
 
 test-long: compose bin/gotestsum bin/helm tools ## Run the e2e tests that take minutes, Helm and an operator among them
 	@scripts/test long
+
+faults: compose bin/gotestsum tools ## Check what clients see while a cluster of its own is broken; DURATION=1m SEED= REPLICAS=0
+	@scripts/faults faults
+
+outages: compose bin/gotestsum tools ## Stop parts of a cluster of its own, fail Postgres over, and time the recovery; DURATION=5m REPLICAS=0
+	@scripts/faults outages
+
+soak: compose bin/gotestsum tools ## See whether churn leaves memory and the database flat; DURATION=1h REPLICAS=0
+	@scripts/faults soak
 
 differential: compose bin/etcd bin/kube-apiserver ## Compare Wherry's answers with kube-apiserver's; KIND=Pod runs one kind
 	@scripts/differential '$(KIND)'

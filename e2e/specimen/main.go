@@ -30,6 +30,7 @@ var errUsage = errors.New(`usage:
   specimen fill FILE MEBIBYTES     put that much in FILE
   specimen burn SECONDS            use a core for that long, or until a pipe on standard input ends
   specimen swap FOLDER TARGET      keep exchanging a new FOLDER with a link to TARGET
+  specimen cut|mend ADDRESS...     drop what this network namespace sends there, or stop doing so
   specimen adapt                   serve external metrics
   specimen hog MEBIBYTES           use that much memory`)
 
@@ -96,6 +97,10 @@ func run(args []string) error {
 		return burn(number(args[0]))
 	case verb == "swap" && len(args) == 2:
 		return swap(args[0], args[1])
+	case verb == "cut":
+		return cut(args)
+	case verb == "mend":
+		return mend(args)
 	case verb == "adapt":
 		return adapt()
 	case verb == "hog" && len(args) == 1:
