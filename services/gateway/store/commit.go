@@ -113,7 +113,7 @@ func (s *Store) send(ctx context.Context, b *batch) (receipt, error) {
 	if !reached {
 		return receipt{}, unavailable(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.lookout.prompt.ConnectTimeout+settleWithin)
+	ctx, cancel := context.WithTimeout(ctx, s.lookout.grace+settleWithin)
 	defer cancel()
 	for {
 		if answer, _, err = s.attempt(ctx, b); err == nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -33,7 +34,7 @@ func (s *Store) continuing(ctx context.Context, call func(ctx context.Context, c
 	defer cancel()
 	conn, err := s.pool.Acquire(ctx)
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(s.lookout.current.Load()), err)
 	}
 	defer conn.Release()
 	seen := s.lastSeen()

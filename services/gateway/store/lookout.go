@@ -24,9 +24,10 @@ const (
 // lookout tells a database that is slow from one that is gone. While it is gone, calls fail at once
 // instead of each waiting out its own timeout behind the others.
 type lookout struct {
-	// A database is gone if it fails a prompt probe, and back once it passes a patient one.
-	prompt, patient *pgx.ConnConfig
-	doubted         chan struct{}
+	database *pgx.ConnConfig
+	// grace is how long probes must fail, with nothing answered, before the database counts as gone.
+	grace   time.Duration
+	doubted chan struct{}
 	// answers counts the calls that have succeeded.
 	answers atomic.Int64
 	current atomic.Pointer[spell]
@@ -38,9 +39,8 @@ type spell struct {
 	end context.CancelCauseFunc
 }
 
-func newLookout(database *pgx.ConnConfig, prompt time.Duration) *lookout {
-	l := &lookout{prompt: database.Copy(), patient: database, doubted: make(chan struct{}, 1)}
-	l.prompt.ConnectTimeout = prompt
+func newLookout(database *pgx.ConnConfig, grace time.Duration) *lookout {
+	l := &lookout{database: database, grace: grace, doubted: make(chan struct{}, 1)}
 	l.beginSpell()
 	return l
 }
@@ -80,9 +80,8 @@ func (l *lookout) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		before := l.answers.Load()
-		err := probe(ctx, l.prompt)
-		if err == nil || l.answers.Load() != before || ctx.Err() != nil {
+		err := l.verdict(ctx)
+		if err == nil {
 			service.Pause(ctx, probeEvery)
 			continue
 		}
@@ -92,15 +91,28 @@ func (l *lookout) run(ctx context.Context) {
 			if !service.Pause(ctx, probeEvery) {
 				return
 			}
-			err = probe(ctx, l.patient)
+			err = l.probe(ctx)
 		}
 		l.beginSpell()
 		slog.Info("Postgres answers again")
 	}
 }
 
-func probe(ctx context.Context, database *pgx.ConnConfig) error {
-	conn, err := pgx.ConnectConfig(ctx, database)
+// verdict returns why the database is gone, or nil if it gives any sign of life.
+func (l *lookout) verdict(ctx context.Context) error {
+	for began, before := time.Now(), l.answers.Load(); ; {
+		err := l.probe(ctx)
+		if err == nil || !service.Pause(ctx, probeEvery) || l.answers.Load() != before {
+			return nil
+		}
+		if time.Since(began) >= l.grace {
+			return err
+		}
+	}
+}
+
+func (l *lookout) probe(ctx context.Context) error {
+	conn, err := pgx.ConnectConfig(ctx, l.database)
 	if err == nil {
 		_ = conn.Close(ctx)
 	} else if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Code == tooManyConnections {
