@@ -67,7 +67,7 @@ func TestTheTextFoldsWhatIsAlikeAndKeepsWhatIsNot(t *testing.T) {
 func TestTheTickerGivesOneLineToLikePods(t *testing.T) {
 	steps := rollout(5).Steps
 	var ticker Ticker
-	got := ticker.Lines(steps[:3]) + ticker.Lines(steps[3:])
+	got := ticker.Lines(steps[:3]) + ticker.Lines(steps[3:]) + ticker.Lines(steps[len(steps)-1:])
 	for phrase, want := range map[string]int{"6 pods created": 1, "5 pods ready": 1, "pod/web-": 0, "pod/bad Failed": 2, "counted": 0, "\x1b": 0} {
 		if n := strings.Count(got, phrase); n != want {
 			t.Errorf("%q is there %d times, want %d:\n%s", phrase, n, want, got)
