@@ -39,12 +39,12 @@ func TestNodePortsAndLoadBalancersComeAndGoOnTheHostOverTCPAndUDP(t *testing.T) 
 	port := u.FreePort()
 	spec := fmt.Sprintf("selector: {app: web}, ports: [{name: tcp, port: %d, targetPort: 5353}, {name: udp, port: %[1]d, targetPort: 5353, protocol: UDP}]", port)
 	u.Deploy(cluster.Deployment("web", 1), serviceOf("edge", "type: LoadBalancer, "+spec), serviceOf("direct", "type: NodePort, "+spec))
-	nodePort := func(index int) int {
-		number, err := strconv.Atoi(u.Kubectl("get", "service", "direct", "-o", fmt.Sprintf("jsonpath={.spec.ports[%d].nodePort}", index)))
+	nodePort := func(name string, index int) int {
+		number, err := strconv.Atoi(u.Kubectl("get", "service", name, "-o", fmt.Sprintf("jsonpath={.spec.ports[%d].nodePort}", index)))
 		u.Check(err)
 		return number
 	}
-	ports := map[string][]int{"tcp": {port, nodePort(0)}, "udp": {port, nodePort(1)}}
+	ports := map[string][]int{"tcp": {port, nodePort("direct", 0), nodePort("edge", 0)}, "udp": {port, nodePort("direct", 1), nodePort("edge", 1)}}
 	for protocol, numbers := range ports {
 		for _, number := range numbers {
 			u.Expect(greeting(u, protocol, number), "said "+protocol)

@@ -1,5 +1,5 @@
 // Package loadbalancer turns the agents' reports of the ports they have opened on their hosts
-// into the status of LoadBalancer Services, and into Events on NodePort Services.
+// into the status of LoadBalancer Services, and into Events about node ports.
 package loadbalancer
 
 import (

@@ -55,6 +55,9 @@ func TestTheStatusFollowsTheAgentsReport(t *testing.T) {
 	udp.NodePort = 30003
 	report(tcp, udp)
 	expect("once the agent has caught up", open...)
+	w.KeepEvents = true
+	report(tcp, udp, hostports.Port{Service: service.UID, Port: 30001, Protocol: corev1.ProtocolTCP, NodePort: 30001, Problem: "Port 30001 is taken."})
+	expect("with a taken node port", "PortUnavailable: Port 30001 is taken.", "127.0.0.1", "HostPortsOpen=True")
 	plantest.Edit(w, service, func(s *corev1.Service) { s.Spec.Type = corev1.ServiceTypeNodePort })
 	expect("as a NodePort Service")
 

@@ -50,26 +50,40 @@ func Format(ports []Port) string {
 	return string(text)
 }
 
-// OfService returns the number that one of a Service's ports has on the host, or 0.
-func OfService(service *corev1.Service, port corev1.ServicePort) int32 {
-	switch {
-	case service.Spec.Type == corev1.ServiceTypeNodePort:
-		return port.NodePort
-	case service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.Spec.LoadBalancerClass == nil:
-		return port.Port
+// OfService returns the ports that a Service asks for on the host: those of its balancer, if that
+// is the built-in one, and then its node ports.
+func OfService(service *corev1.Service) (ports []Port) {
+	if isBalanced(service) {
+		for _, port := range service.Spec.Ports {
+			ports = append(ports, Port{Service: service.UID, Port: port.Port, Protocol: port.Protocol, NodePort: port.NodePort})
+		}
 	}
-	return 0
+	return append(ports, nodePortsOf(service)...)
 }
 
-// NodePortProblems returns why the ports of a NodePort Service are closed on the host, and whether
+func isBalanced(service *corev1.Service) bool {
+	return service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.Spec.LoadBalancerClass == nil
+}
+
+// nodePortsOf leaves out one that the balancer opens under the same number.
+func nodePortsOf(service *corev1.Service) (ports []Port) {
+	for _, port := range service.Spec.Ports {
+		if port.NodePort != 0 && (port.NodePort != port.Port || !isBalanced(service)) {
+			ports = append(ports, Port{Service: service.UID, Port: port.NodePort, Protocol: port.Protocol, NodePort: port.NodePort})
+		}
+	}
+	return ports
+}
+
+// NodePortProblems returns why a Service's node ports are closed on the host, and whether
 // an agent has yet to tell of any of them.
 func NodePortProblems(service *corev1.Service, nodes []*corev1.Node) (problems []string, pending bool) {
 	for _, node := range nodes {
-		if _, opens := node.Annotations[Annotation]; !opens || service.Spec.Type != corev1.ServiceTypeNodePort {
+		if _, opens := node.Annotations[Annotation]; !opens {
 			continue
 		}
 		reported := Of(node)
-		for _, port := range service.Spec.Ports {
+		for _, port := range nodePortsOf(service) {
 			i := slices.IndexFunc(reported, func(p Port) bool {
 				return p.Service == service.UID && p.Port == port.NodePort && p.Protocol == port.Protocol
 			})

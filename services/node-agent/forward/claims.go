@@ -33,10 +33,8 @@ type wish struct {
 
 func wishesOf(services []*corev1.Service, pods []*corev1.Pod) (wishes []wish) {
 	for _, service := range services {
-		for _, port := range service.Spec.Ports {
-			if number := hostports.OfService(service, port); number != 0 {
-				wishes = append(wishes, wish{service, hostports.Port{Service: service.UID, Port: number, Protocol: port.Protocol, NodePort: port.NodePort}})
-			}
+		for _, port := range hostports.OfService(service) {
+			wishes = append(wishes, wish{service, port})
 		}
 	}
 	for _, pod := range pods {

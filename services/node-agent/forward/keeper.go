@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -144,29 +143,15 @@ func (k *Keeper) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := k.sweep(claims); err != nil {
+		slog.Warn("cannot remove the files of closed ports", "error", err)
+	}
 	maps.DeleteFunc(k.failures, func(f docker.Forwarder, last failure) bool { return !wanted[f] || time.Since(last.at) >= portRetry })
 	k.openAll(ctx, claims, open)
 	if own == nil {
 		return nil // Its registration will be noticed.
 	}
 	return k.report(ctx, own, claims, cause)
-}
-
-// aim writes where a claim's forwarder relays to.
-func (k *Keeper) aim(c claim, nodes []netip.Addr) error {
-	var text strings.Builder
-	text.WriteString(ingressOptions[c.Ingress])
-	for _, address := range nodes {
-		fmt.Fprintln(&text, netip.AddrPortFrom(address, uint16(c.NodePort)))
-	}
-	file := k.Targets.Join(c.name()).Here
-	if have, _ := os.ReadFile(file); string(have) == text.String() {
-		return nil
-	}
-	if err := os.WriteFile(file+".next", []byte(text.String()), 0o644); err != nil {
-		return err
-	}
-	return os.Rename(file+".next", file)
 }
 
 // openAll starts the missing forwarders side by side, and gives a Problem to those that fail.
