@@ -30,6 +30,7 @@ func (k *Kernel) declare(b *batch) {
 		b.set(set)
 	}
 	b.set(clients)
+	b.set(spreads)
 	b.chain(&nftables.Chain{Name: refusalChain}, rule(protocol(unix.IPPROTO_TCP), resetTCP), portUnreachable)
 	k.declareTranslation(b)
 	k.declareForwarding(b)

@@ -50,7 +50,7 @@ func (k *Kernel) prepare() (err error) {
 	if k.uplink, err = findUplink(k.handle); err != nil {
 		return err
 	}
-	if err := k.transact(k.declare); err != nil {
+	if err := k.transact(func(b *batch) { k.declare(b); k.adopt(b) }); err != nil {
 		slog.Warn("cannot keep the nftables table that is there; replacing it", "error", err)
 		if err := k.transact(k.replace); err != nil {
 			return fmt.Errorf("%w; the proxy needs the capability NET_ADMIN and a kernel with nftables", err)

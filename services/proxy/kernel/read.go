@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/google/nftables"
-	"github.com/mdlayher/netlink"
-	"golang.org/x/sys/unix"
 
 	"wherry.dev/wherry/services/proxy/rules"
 )
@@ -61,18 +59,4 @@ func frontendOf(key []byte) rules.Frontend {
 
 func addrPortOf(address, port []byte) netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom4([4]byte(address)), binary.BigEndian.Uint16(port))
-}
-
-// spreadOf reads a verdict's attributes. One that leads to no spread's chain has no backends.
-func spreadOf(verdict []byte) (s spread) {
-	attributes, err := netlink.NewAttributeDecoder(verdict)
-	for err == nil && attributes.Next() {
-		if attributes.Type() == unix.NFTA_VERDICT_CHAIN {
-			var seconds int
-			// The name ends early if there is no affinity.
-			_, _ = fmt.Sscanf(attributes.String(), "one-of-%d-for-%ds", &s.count, &seconds)
-			s.affinity = time.Duration(seconds) * time.Second
-		}
-	}
-	return s
 }

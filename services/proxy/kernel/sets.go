@@ -15,13 +15,14 @@ import (
 // Whatever follows from Services and Nodes is an element of one of these. No Service has a rule
 // or a chain of its own, so neither a packet nor a change costs the kernel more rules as they grow.
 var (
-	// frontends maps an address, protocol and port to the chain for its number of backends.
+	// frontends maps an address, protocol and port to its spread. It must not name the chain itself:
+	// whenever a map of verdicts gains a goto, the kernel goes over all such maps in search of loops.
 	frontends = nftables.Set{
-		Table: table, Name: "frontends", IsMap: true, DataType: nftables.TypeVerdict,
+		Table: table, Name: "spread-of", IsMap: true, DataType: spreads.KeyType,
 		KeyType: nftables.MustConcatSetType(nftables.TypeIPAddr, nftables.TypeInetProto, nftables.TypeInetService),
 	}
 	// localFrontends overrides it for clients outside the node.
-	localFrontends = nftables.Set{Table: table, Name: "local-frontends", IsMap: true, DataType: nftables.TypeVerdict, KeyType: frontends.KeyType}
+	localFrontends = nftables.Set{Table: table, Name: "local-spread-of", IsMap: true, DataType: spreads.KeyType, KeyType: frontends.KeyType}
 	// backends maps a frontend and an index to an address and port. A mark is the one plain
 	// 32-bit number that `nft list` can print as part of a key.
 	backends = nftables.Set{
@@ -77,9 +78,9 @@ func contentsOf(ruleset rules.Ruleset) contents {
 	}
 	for frontend, all := range ruleset.Backends {
 		affinity := ruleset.Affinity[frontend]
-		c.frontends[frontend] = spread{len(all), affinity}
+		c.frontends[frontend] = spread{min(len(all), maxCount), affinity}
 		if count, local := ruleset.Local[frontend]; local {
-			c.localFrontends[frontend] = spread{count, affinity}
+			c.localFrontends[frontend] = spread{min(count, maxCount), affinity}
 		}
 		for index, backend := range all {
 			c.backends[slot{frontend, index}] = backend
@@ -109,11 +110,8 @@ func (k *Kernel) update(b *batch, previous *rules.Ruleset, to contents) {
 			Val: backendValue(backend),
 		}
 	})
-	verdict := func(frontend rules.Frontend, s spread) nftables.SetElement {
-		return nftables.SetElement{Key: frontendKey(frontend), VerdictData: s.verdict()}
-	}
-	change(b, frontends, from.frontends, to.frontends, verdict)
-	change(b, localFrontends, from.localFrontends, to.localFrontends, verdict)
+	change(b, frontends, from.frontends, to.frontends, frontendElement)
+	change(b, localFrontends, from.localFrontends, to.localFrontends, frontendElement)
 	change(b, keepable, from.keepable, to.keepable, func(p pairing, backend netip.AddrPort) nftables.SetElement {
 		return nftables.SetElement{Key: append(frontendKey(p.frontend), p.address.AsSlice()...), Val: backendValue(backend)}
 	})
@@ -153,6 +151,10 @@ func (k *Kernel) recount(from, to contents) (were, are map[netip.Addr]bool) {
 		}
 	}
 	return were, are
+}
+
+func frontendElement(frontend rules.Frontend, s spread) nftables.SetElement {
+	return nftables.SetElement{Key: frontendKey(frontend), Val: s.key()}
 }
 
 func frontendKey(f rules.Frontend) []byte {

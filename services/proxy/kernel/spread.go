@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,6 +17,24 @@ type spread struct {
 	count int
 	// affinity is how long a client keeps its backend after its last new connection, if at all.
 	affinity time.Duration
+}
+
+// spreads maps a spread's key to its chain. Like the chains, its elements stay.
+var spreads = nftables.Set{Table: table, Name: "spreads", IsMap: true, KeyType: nftables.TypeMark, DataType: nftables.TypeVerdict}
+
+// A key has the count in its low bits, and above them the seconds of affinity, which are at most a day's.
+const (
+	countBits = 15
+	maxCount  = 1<<countBits - 1
+)
+
+func (s spread) key() []byte {
+	return native(uint32(s.affinity/time.Second)<<countBits | uint32(s.count))
+}
+
+func spreadOf(key []byte) spread {
+	number := binary.NativeEndian.Uint32(key)
+	return spread{int(number & maxCount), time.Duration(number>>countBits) * time.Second}
 }
 
 func (s spread) chain() string {
@@ -36,7 +56,7 @@ func (s spread) verdict() *expr.Verdict {
 // frontends shared could fall into step with a client that uses them in turn.
 func (k *Kernel) declareSpreads(b *batch, c contents) {
 	for _, s := range c.spreads() {
-		if s.count == 0 || k.spreads[s] {
+		if k.spreads[s] {
 			continue
 		}
 		k.spreads[s] = true
@@ -44,8 +64,11 @@ func (k *Kernel) declareSpreads(b *batch, c contents) {
 		if s.affinity > 0 {
 			remembering = s.remembering()
 		}
-		// The last rule catches a packet that chose an index just as a transaction removed it.
-		b.chain(&nftables.Chain{Name: s.chain()}, append(remembering, toOneOf(s.count), toOneOf(1))...)
+		if s.count > 0 {
+			// The last rule catches a packet that chose an index just as a transaction removed it.
+			b.chain(&nftables.Chain{Name: s.chain()}, append(remembering, toOneOf(s.count), toOneOf(1))...)
+		}
+		b.err = errors.Join(b.err, b.SetAddElements(&spreads, []nftables.SetElement{{Key: s.key(), VerdictData: s.verdict()}}))
 	}
 }
 

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"fmt"
 	"maps"
 	"net/netip"
 	"os/exec"
@@ -132,6 +133,32 @@ func TestAUDPFlowFollowsAHostPort(t *testing.T) {
 			}
 		}
 		must(t, flow.Close())
+	}
+}
+
+// The kernel goes over every goto in a map whenever one is added, which no count of the proxy's own work shows.
+func TestTheMapsHaveAGotoForEachSpreadAndNotForEachService(t *testing.T) {
+	l, all := newLab(t, false), services{"tcp 10.96.0.2:80": {toA, toB}}
+	for i := range 100 {
+		all[fmt.Sprintf("tcp 10.96.1.%d:80", i)] = []string{toA}
+	}
+	l.apply(all)
+	gotos := 0
+	must(t, l.nodes[0].kernel.transact(func(b *batch) {
+		sets, err := b.GetSets(table)
+		must(t, err)
+		for _, set := range sets {
+			elements, err := b.GetSetElements(set)
+			must(t, err)
+			for _, element := range elements {
+				if strings.Contains(string(element.Val), "one-of-") {
+					gotos++
+				}
+			}
+		}
+	}))
+	if gotos != 2 {
+		t.Errorf("the maps have %d gotos, want 2", gotos)
 	}
 }
 

@@ -58,10 +58,14 @@ var (
 	loadFrontend = statement{destination(first), &expr.Meta{Key: expr.MetaKeyL4PROTO, Register: second}, destinationPort(third)}
 )
 
-// dispatch follows the verdict that a map has for the packet's frontend.
-func dispatch(verdicts nftables.Set) statement {
+// dispatch goes to the chain of the spread that a map has for the packet's frontend. The spread
+// passes through the packet's mark, because `nft list` aborts on a rule that makes one map's value another's key.
+func dispatch(set nftables.Set) statement {
 	return rule(loadFrontend, statement{
-		&expr.Lookup{SetName: verdicts.Name, SourceRegister: first, DestRegister: unix.NFT_REG_VERDICT, IsDestRegSet: true},
+		&expr.Lookup{SetName: set.Name, SourceRegister: first, DestRegister: first, IsDestRegSet: true},
+		&expr.Meta{Key: expr.MetaKeyMARK, SourceRegister: true, Register: first},
+		&expr.Meta{Key: expr.MetaKeyMARK, Register: first},
+		&expr.Lookup{SetName: spreads.Name, SourceRegister: first, DestRegister: unix.NFT_REG_VERDICT, IsDestRegSet: true},
 	})
 }
 
