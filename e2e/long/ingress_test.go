@@ -15,7 +15,7 @@ import (
 func TestTheIngressPortsComeAndGoAndATakenOneIsRetried(t *testing.T) {
 	u := newUser(t)
 	const port = 8880
-	url := fmt.Sprintf("http://%s:%d", u.Host("app"), port)
+	url := "http://" + net.JoinHostPort(u.Host("app"), fmt.Sprint(port))
 	u.Deploy(cluster.Site("web", "").Manifest(), cluster.Service("web"), cluster.Ingress("foreign", "ingressClassName: theirs", u.Host("foreign")+" Prefix / web"))
 	u.AwaitPage(url, "connection refused")
 	other, err := net.Listen("tcp", u.OnHost(port))

@@ -132,7 +132,7 @@ func ask(transport, kind, name string) (err error) {
 	case "PTR":
 		answers, err = resolver.LookupAddr(ctx, name)
 	case "CNAME":
-		answers = make([]string, 1)
+		answers = []string{""}
 		answers[0], err = resolver.LookupCNAME(ctx, name)
 	case "SRV":
 		var records []*net.SRV
