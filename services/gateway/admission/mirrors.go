@@ -22,13 +22,18 @@ func reportsService(tx *pipeline.Tx, attempt pipeline.Attempt) bool {
 	return isAgent
 }
 
-// keepServicesReadOnly refuses to enter or edit the mirror of one of Wherry's services.
+// keepServicesReadOnly refuses to make, enter or edit the mirror of one of Wherry's services.
 func keepServicesReadOnly(r request) (err error) {
 	if r.Kind != kinds.Pod {
 		return nil
 	}
 	var pod *corev1.Pod
 	switch _, user := r.tx.Caller(); {
+	case r.Operation == admissionv1.Create:
+		// No quota would count it.
+		if made, isPod := r.Object.(*corev1.Pod); isPod && mirror.OfService(made) {
+			return r.forbid("only a node's agent can create the mirror of one of Wherry's own services")
+		}
 	case r.Operation == admissionv1.Connect:
 		pod, err = pipeline.Peek[*corev1.Pod](r.tx, kinds.Pod, r.Namespace, r.Name)
 	// The controller marks the pods of a lost node, and takes finalizers off.

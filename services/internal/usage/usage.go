@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"wherry.dev/wherry/services/internal/mirror"
 )
 
 // The resources whose objects count for more than their number.
@@ -53,6 +55,9 @@ func Of(resource string, object runtime.Object) Usage {
 	u := Usage{resource: resource}
 	switch object := object.(type) {
 	case *corev1.Pod:
+		if mirror.OfService(object) {
+			return Usage{} // It takes nothing, and refusing it would stop nothing.
+		}
 		u.amounts, u.Lapses, u.scopes = podAmounts(object), podLapses(object), podScopes(object)
 	case *corev1.Service:
 		u.amounts = serviceAmounts(object)
@@ -94,8 +99,11 @@ func (u Usage) Amount(name corev1.ResourceName, now time.Time) resource.Quantity
 	return u.amounts[name].DeepCopy()
 }
 
-// Within reports whether the object is in every scope of a quota.
+// Within reports whether the object counts, and is in every scope of a quota.
 func (u Usage) Within(quota *corev1.ResourceQuota) bool {
+	if u.resource == "" {
+		return false
+	}
 	for _, scope := range quota.Spec.Scopes {
 		if !u.scopes[scope].in {
 			return false
