@@ -35,11 +35,13 @@ func TestStreamsOverWebSocketAndSPDY(t *testing.T) {
 			u, name := u.In(t), strings.ToLower(protocol)
 			u.Env = []string{"KUBECTL_REMOTE_COMMAND_WEBSOCKETS=" + strconv.FormatBool(protocol == "WebSocket")}
 			const brief = "terminationGracePeriodSeconds: 1"
+			// On a busy host, a container that requests no CPU takes many seconds to start each process.
+			const share = "\nresources: {requests: {cpu: 100m}}"
 			u.Run(
-				cluster.Pod{Name: name + "-shell", Image: image, Command: "[sh]", Container: "stdin: true\ntty: true", Spec: brief},
+				cluster.Pod{Name: name + "-shell", Image: image, Command: "[sh]", Container: "stdin: true\ntty: true" + share, Spec: brief},
 				cluster.Pod{
 					Name: name, Image: image, Command: "[nc, -ll, -p, '8080', -e, sh, -c, " + strconv.Quote(upgrader) + "]", Spec: brief,
-					Container: "readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1, timeoutSeconds: 30}",
+					Container: "readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1, timeoutSeconds: 30}" + share,
 				})
 			u.Deploy(cluster.Service(name))
 			t.Run("exec", func(t *testing.T) { expectTerminal(t, u.In(t), "exec", "-it", name, "--", "sh") })

@@ -141,6 +141,33 @@ func TestATerminalIsResized(t *testing.T) {
 	})
 }
 
+// A client sends its first size and what was typed ahead as soon as it is connected, and never again.
+func TestWhatIsSentBeforeTheProcessStartsArrives(t *testing.T) {
+	eachProtocol(t, func(g *gateway, run execFunc) {
+		g.agent(func(a answer) {
+			var typed, size string
+			for typed == "" || size == "" {
+				frame := must(a.Recv())
+				if typed += string(frame.GetStdin()); frame.GetResize() != nil {
+					size = fmt.Sprintf("%dx%d", frame.GetResize().GetWidth(), frame.GetResize().GetHeight())
+				}
+			}
+			a.start()
+			a.stdout([]byte(size + " " + typed))
+			a.finish(0, "")
+		})
+		queue := make(sizes, 1)
+		queue <- &remotecommand.TerminalSize{Width: 97, Height: 31}
+		close(queue)
+		var stdout bytes.Buffer
+		err := run(g.Context(), "command=sh&stdin=true&stdout=true&tty=true",
+			remotecommand.StreamOptions{Stdin: strings.NewReader("q"), Stdout: &stdout, Tty: true, TerminalSizeQueue: queue})
+		if err != nil || stdout.String() != "97x31 q" {
+			g.Errorf("error %v, output %q", err, &stdout)
+		}
+	})
+}
+
 func TestAFailureIsNeverASuccess(t *testing.T) {
 	for says, serve := range map[string]func(answer){
 		"executable file not found": func(a answer) { a.finish(0, "executable file not found") },

@@ -73,7 +73,8 @@ func (p *Process) CloseStdin() {
 // Resize sets the size of the process's terminal.
 func (p *Process) Resize(ctx context.Context, width, height uint) error {
 	for {
-		// The engine waits only 10 seconds for a process to start, and a client sends its first size at once.
+		// A client sends its first size at once, and only once. The engine waits 10 seconds for the process
+		// to start, which on a busy host is too little for a container that requests no CPU.
 		err := p.driver.api.ContainerExecResize(ctx, p.id, container.ResizeOptions{Width: width, Height: height})
 		if err == nil || !strings.Contains(err.Error(), "timeout waiting for exec session ready") {
 			return err

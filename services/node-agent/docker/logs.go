@@ -22,6 +22,15 @@ type LogOptions struct {
 
 // Logs writes a container's standard output and error to out, as one stream.
 func (d *Driver) Logs(ctx context.Context, c engine.Container, options LogOptions, out io.Writer) error {
+	if options.Tail != nil && !options.Until.IsZero() {
+		// The engine would take the last lines of the whole log, and then drop those that are too late.
+		last := &lastLines{most: *options.Tail}
+		options.Tail = nil
+		if err := d.Logs(ctx, c, options, last); err != nil {
+			return err
+		}
+		return last.flush(out)
+	}
 	asked := container.LogsOptions{ShowStdout: true, ShowStderr: true, Follow: options.Follow, Timestamps: options.Timestamps || !c.TTY}
 	if !options.Since.IsZero() {
 		asked.Since = options.Since.Format(time.RFC3339Nano)
