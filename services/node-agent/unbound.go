@@ -41,7 +41,9 @@ func newUnbound(manager *pods.Manager, host site, await func() func()) (*unbound
 	switch adds := service.Setting("WHERRY_ADDS_NODES", "off"); adds {
 	case "off":
 	case "on":
-		u.nodes = &added.Keeper{Driver: manager.Driver, Tried: await()}
+		u.nodes = &added.Keeper{
+			Driver: manager.Driver, Size: service.Setting("WHERRY_NODE_SIZE", ""), Eviction: service.Setting("WHERRY_EVICTION", ""), Tried: await(),
+		}
 	default:
 		return nil, fmt.Errorf("WHERRY_ADDS_NODES must be on or off, not %q", adds)
 	}

@@ -31,7 +31,7 @@ const (
 )
 
 // A node's name is its host name on the engine's network, where these are taken.
-var reservedNames = []string{"gateway", "localhost", "nats", "postgres"}
+var reservedNames = []string{"balancer", "gateway", "localhost", "nats", "nats-1", "nats-2", "nats-3", "postgres"}
 
 // platformLabels are the same for all the nodes of an engine.
 var platformLabels = []string{corev1.LabelOSStable, corev1.LabelArchStable, "beta.kubernetes.io/os", "beta.kubernetes.io/arch"}

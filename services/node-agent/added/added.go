@@ -13,6 +13,7 @@ import (
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
 	"wherry.dev/wherry/services/internal/service"
+	"wherry.dev/wherry/services/node-agent/capacity"
 	"wherry.dev/wherry/services/node-agent/docker"
 )
 
@@ -21,6 +22,8 @@ const retryPause = 2 * time.Second
 // Keeper is safe for concurrent use.
 type Keeper struct {
 	Driver *docker.Driver
+	// Size and Eviction are the text of this node's settings, which a new node starts from.
+	Size, Eviction string
 	// Tried is called once the nodes have been started, or have failed to.
 	Tried func()
 
@@ -69,26 +72,35 @@ func (k *Keeper) keepAll(ctx context.Context, start bool) error {
 
 // Add starts a new node.
 func (k *Keeper) Add(ctx context.Context, order *wherryv1.AddNode) error {
+	node, err := k.define(order)
+	if err != nil {
+		return err
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	// One of the same name has lost its credentials, or the gateway would have refused the name.
 	if _, err := k.remove(ctx, &wherryv1.RemoveNode{Name: order.GetName()}); err != nil {
 		return err
 	}
-	return k.Driver.KeepNode(ctx, define(order), true)
+	return k.Driver.KeepNode(ctx, node, true)
 }
 
 // define says how a new node differs from this one.
-func define(order *wherryv1.AddNode) docker.AddedNode {
+func (k *Keeper) define(order *wherryv1.AddNode) (docker.AddedNode, error) {
 	name, token := order.GetName(), order.GetJoinToken()
 	agent := map[string]string{"WHERRY_NODE": name, "WHERRY_JOIN_TOKEN": token, "WHERRY_HOST_PORTS": "", "WHERRY_ADDS_NODES": ""}
 	size := slices.DeleteFunc([]string{"cpu=" + order.GetCpu(), "memory=" + order.GetMemory()}, func(part string) bool { return strings.HasSuffix(part, "=") })
 	if len(size) > 0 {
-		agent["WHERRY_NODE_SIZE"] = strings.Join(size, ",")
+		// Of two amounts of one resource, the later counts.
+		whole := strings.TrimPrefix(k.Size+","+strings.Join(size, ","), ",")
+		if _, err := capacity.New(nil, whole, k.Eviction); err != nil {
+			return docker.AddedNode{}, err // Its agent would not start.
+		}
+		agent["WHERRY_NODE_SIZE"] = whole
 	}
 	return docker.AddedNode{Name: name, Settings: map[string]map[string]string{
 		"holder": {"WHERRY_NODE": name}, "agent": agent, "proxy": {"WHERRY_NODE": name, "WHERRY_JOIN_TOKEN": token},
-	}}
+	}}, nil
 }
 
 // Remove touches nothing unless the node is one that was added.
