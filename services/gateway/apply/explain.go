@@ -69,7 +69,7 @@ func (w *wait) remark(ctx context.Context) error {
 	for _, problem := range found.Problems {
 		w.Warnings = append(w.Warnings, problem.Line()+" "+strings.ReplaceAll(problem.Fix, "\n", " "))
 	}
-	w.Unchecked = found.Unchecked
+	w.Unchecked = slices.Concat(found.Unknown, found.Unchecked)
 	return err
 }
 

@@ -38,7 +38,7 @@ func (w *wait) untilServing(request, deadline context.Context) error {
 	defer giveUp()
 	// A deadline that passes during the last look must not spoil it.
 	look := context.WithoutCancel(request)
-	prognosis := newPrognosis(w.at, w.Changed(), slices.ContainsFunc(w.subjects, func(s readiness.Subject) bool { return s.Kind.Custom != nil }))
+	prognosis := newPrognosis(w.at, w.Wait, w.Changed(), slices.ContainsFunc(w.subjects, func(s readiness.Subject) bool { return s.Kind.Custom != nil }))
 	ended := make(chan monitored, 1)
 	monitor := func() {
 		missing, err := w.Readiness.AwaitServing(ctx, w.subjects)

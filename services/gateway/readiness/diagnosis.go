@@ -12,7 +12,7 @@ import (
 func (p Problem) Diagnosis() diagnosis.Problem {
 	qualified, name, _ := strings.Cut(p.Object, "/")
 	kind, _, _ := strings.Cut(qualified, ".")
-	d := diagnosis.Problem{Layer: diagnosis.Runtime, Object: kind + "/" + name, Namespace: p.Namespace, Reason: terminal.Safe(p.Reason), Message: terminal.Safe(p.Message)}
+	d := diagnosis.Problem{Layer: diagnosis.Runtime, Object: terminal.Safe(kind + "/" + name), Namespace: p.Namespace, Reason: terminal.Safe(p.Reason), Message: terminal.Safe(p.Message)}
 	if p.Message != "" {
 		d.Message = strings.ToUpper(d.Message[:1]) + strings.TrimSuffix(d.Message[1:], ".") + "."
 	}
@@ -30,7 +30,7 @@ func (p Problem) Diagnosis() diagnosis.Problem {
 	case "Deleted":
 		d.Fix = "Apply it again."
 	default:
-		if d.Fix = "It may only need longer. See what its Events say:\nkubectl describe " + p.Object; p.Namespace != "" {
+		if d.Fix = "It may only need longer. See what its Events say:\nkubectl describe " + terminal.Safe(terminal.Word(p.Object)); p.Namespace != "" {
 			d.Fix += " -n " + p.Namespace
 		}
 	}

@@ -46,6 +46,9 @@ func (q *inquiry) surround(e *rules.Evidence) {
 	e.ConfigMaps, e.Secrets = l.catalog(kinds.ConfigMap, namespace), l.catalog(kinds.Secret, namespace)
 	e.ServiceAccounts, e.StorageClasses = l.catalog(kinds.ServiceAccount, namespace), l.catalog(kinds.StorageClass, "")
 	e.Claims, e.Quotas = shelf[*corev1.PersistentVolumeClaim](l, kinds.PersistentVolumeClaim, namespace), shelf[*corev1.ResourceQuota](l, kinds.ResourceQuota, namespace)
+	e.Leaving = len(e.Quotas.Items) > 0 && slices.ContainsFunc(l.all(kinds.Pod, namespace), func(pod *entry) bool {
+		return l.meta(pod).DeletionTimestamp != nil && l.readable(pod)
+	})
 	for _, claim := range e.Claims.Items {
 		if !untroubled(claim) && !slices.Contains(troubled, rules.Object(claim)) {
 			q.readEvents(e, claim)

@@ -12,6 +12,7 @@ import (
 	"wherry.dev/wherry/services/gateway/spelling"
 	"wherry.dev/wherry/services/internal/claims"
 	"wherry.dev/wherry/services/internal/dockervolume"
+	"wherry.dev/wherry/services/internal/terminal"
 )
 
 // ClaimsOf returns the names of the claims that a pod uses.
@@ -42,7 +43,7 @@ func unusableClaims(e *Evidence, pod *corev1.Pod) []Finding {
 	}
 	if strings.Contains(said, "unbound immediate") {
 		return []Finding{{Layer: scheduling, Reason: "UnboundClaim", Message: fmt.Sprintf("The pod waits for a volume for its claim %s.", listed(ClaimsOf(pod))),
-			Quote: quote(said), Fix: advise("See what the claims' Events say:", kubectl(pod.Namespace, append([]string{"describe", "pvc"}, ClaimsOf(pod)...)...))}}
+			Quote: quote(said), Fix: advise("See what the claims' Events say:", kubectl(pod.Namespace, "describe", "pvc"))}}
 	}
 	return nil
 }
@@ -52,9 +53,12 @@ func (e *Evidence) missingClaim(pod *corev1.Pod, name string) Finding {
 	f := Finding{
 		Layer: scheduling, Reason: "MissingClaim", Outlook: Stuck,
 		Message: fmt.Sprintf("The pod needs the PersistentVolumeClaim %q, which does not exist%s", name, ending(nearest)),
-		Fix: advise("Create it, in the size that you need:", "echo "+word(fmt.Sprintf(
+		Fix: advise("Create it, in the size that you need:", "echo "+terminal.Word(fmt.Sprintf(
 			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %q}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}", name))+
 			" | "+kubectl(pod.Namespace, "apply", "-f", "-")),
+	}
+	if !nameable(name) {
+		f.Fix = e.edit(pod, "No claim can have that name, so correct it")
 	}
 	_, state := e.workloadOf(pod)
 	for i, volume := range state.Template.Spec.Volumes {
@@ -86,7 +90,7 @@ func unboundClaim(e *Evidence, claim *corev1.PersistentVolumeClaim) []Finding {
 		f.Message = fmt.Sprintf("The claim %s is not bound, because its StorageClass %q does not exist%s", claim.Name, class, ending(e.StorageClasses.nearest(class)))
 		f.Fix = advise("Create the class, or delete the claim and apply it with one that exists.")
 		if others := slices.Sorted(maps.Keys(e.StorageClasses.Keys)); len(others) > 0 {
-			f.Fix = advise(fmt.Sprintf("Delete the claim and apply it with a class that exists (%s), or create this one:", listed(others)), "echo "+word(fmt.Sprintf(
+			f.Fix = advise(fmt.Sprintf("Delete the claim and apply it with a class that exists (%s), or create this one:", listed(others)), "echo "+terminal.Word(fmt.Sprintf(
 				"{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %q}, provisioner: %s, volumeBindingMode: WaitForFirstConsumer}", class, dockervolume.Driver))+
 				" | kubectl apply -f -")
 		}

@@ -110,6 +110,10 @@ const Settling = "Settling"
 // settling gives a container that nothing probes the time to crash, and again once its ports are open.
 func settling(e *Evidence, pod *corev1.Pod) []Finding {
 	for _, c := range containersOf(pod) {
+		// A pod whose image has been changed in place is ready until its node has heard of that.
+		if !e.Applied.IsZero() && !c.init && c.status.State.Running != nil && c.status.Image != c.Image {
+			return []Finding{{Layer: running, Reason: "Starting", Outlook: Underway, Message: fmt.Sprintf("%s still runs %s.", c.title(), c.status.Image)}}
+		}
 		if e.Applied.IsZero() || !c.unprobed() || !progress.PodReady(pod) {
 			continue
 		}

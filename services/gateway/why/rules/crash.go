@@ -47,7 +47,7 @@ func (e *Evidence) downfall(c container) *corev1.ContainerStateTerminated {
 
 // fall is what the findings about a run that has ended have in common.
 func (e *Evidence) fall(c container, end *corev1.ContainerStateTerminated) Finding {
-	f := Finding{Layer: running, Seen: end.FinishedAt.Time, Log: &Run{c.pod, c.Name, c.status.State.Terminated == nil}}
+	f := Finding{Layer: running, Seen: end.FinishedAt.Time, Began: end.StartedAt.Time, Log: &Run{c.pod, c.Name, c.status.State.Terminated == nil}}
 	switch {
 	case ended(c.pod) && metav1.GetControllerOf(c.pod) == nil:
 		f.Outlook, f.Seen = Hopeless, time.Time{}

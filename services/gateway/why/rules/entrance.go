@@ -39,11 +39,18 @@ func ingressCertificates(e *Evidence, ingress *networkingv1.Ingress) (findings [
 		f := Finding{Layer: configuration, Reason: "MissingSecret", Outlook: Tolerable, Cause: ingress.Namespace + "/" + entry.SecretName,
 			Message: fmt.Sprintf("Its certificate is to come from the Secret %q, which does not exist%s", entry.SecretName, ending(nearest)),
 			Fix:     advise("Create it, from your own files:", kubectl(ingress.Namespace, "create", "secret", "tls", entry.SecretName, "--cert=CERTIFICATE", "--key=KEY"))}
+		if !nameable(entry.SecretName) {
+			f.Fix = advise("No Secret can have that name, so correct it.")
+		}
 		if nearest != "" {
 			f.Fix = advise(fmt.Sprintf("Create it, or use %q:", nearest), patch(ingress, set(fmt.Sprintf("/spec/tls/%d/secretName", i), nearest)))
 		}
 		if ingresses.Served(ingress, e.IngressClasses.Items) {
 			f.Outlook = Stuck
+			// cert-manager makes the Secret, which takes as long as the issuer does.
+			if ingress.Annotations["cert-manager.io/issuer"]+ingress.Annotations["cert-manager.io/cluster-issuer"] != "" {
+				f.Outlook = Unsure
+			}
 		}
 		findings = append(findings, f)
 	}

@@ -57,7 +57,9 @@ type Evidence struct {
 	Namespaces Shelf[*corev1.Namespace]
 	Nodes      Shelf[*corev1.Node]
 	// Placed has the pods of every namespace that take up room on a node.
-	Placed         Shelf[*corev1.Pod]
+	Placed Shelf[*corev1.Pod]
+	// Leaving says that a pod of the namespace is being deleted, and so is about to give back its share of a quota.
+	Leaving        bool
 	Claims         Shelf[*corev1.PersistentVolumeClaim]
 	Quotas         Shelf[*corev1.ResourceQuota]
 	Services       Shelf[*corev1.Service]

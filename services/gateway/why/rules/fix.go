@@ -3,7 +3,6 @@ package rules
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -12,26 +11,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"wherry.dev/wherry/services/internal/terminal"
 )
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// word keeps text one word for a shell, whoever chose it.
-func word(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
+// nameable reports whether a name from a spec may go into a command. Some fields take any text, and
+// kubectl would read "--server=..." as a flag however it was quoted.
+func nameable(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
 func kubectl(namespace string, words ...string) string {
 	command := []string{"kubectl"}
 	if namespace != "" {
-		command = append(command, "-n", word(namespace))
+		command = append(command, "-n", terminal.Word(namespace))
 	}
 	for _, text := range words {
-		command = append(command, word(text))
+		command = append(command, terminal.Word(text))
 	}
 	return strings.Join(command, " ")
 }

@@ -54,6 +54,10 @@ func badImage(e *Evidence, c container) []Finding {
 			f.Outlook = Unsure
 		}
 	}
+	// The pull is tried again as soon as its Secret appears.
+	if f.Outlook == Hopeless && !f.Seen.IsZero() && slices.ContainsFunc(c.pod.Spec.ImagePullSecrets, func(ref corev1.LocalObjectReference) bool { return e.Secrets.lacks(ref.Name) }) {
+		f.Outlook, f.Seen = Stuck, time.Time{}
+	}
 	if len(e.Builds[c.pod.Spec.NodeName][c.Image]) > 0 && f.Reason != "ImageNotAuthorized" {
 		f.Reason, f.Outlook, f.Fix = "ImagePullBackOff", Unsure, e.restart(c.pod, "Wait for the next try, which can take five minutes, or start afresh")
 		f.Message = fmt.Sprintf("The image %s is on the engine now, but the last try to get it for %s failed.", c.Image, c)

@@ -15,8 +15,8 @@ import (
 type Case struct {
 	Finding
 	Objects []Object
-	// workload is the one that the first object belongs to.
-	workload types.UID
+	// Workload is the one that the first object belongs to.
+	Workload types.UID
 }
 
 // Judge runs the rules, and returns what they find, root cause first.
@@ -37,7 +37,7 @@ func Judge(all ...*Evidence) []Case {
 		}
 	}
 	found = slices.DeleteFunc(found, func(c Case) bool {
-		return c.Symptom && busy[c.Objects[0].GetUID()] || c.Outlook == Underway && troubled[c.workload]
+		return c.Symptom && busy[c.Objects[0].GetUID()] || c.Outlook == Underway && troubled[c.Workload]
 	})
 	found = fold(found)
 	slices.SortStableFunc(found, func(a, b Case) int { return cmp.Compare(a.rank(), b.rank()) })
@@ -55,7 +55,7 @@ func (e *Evidence) judge(object Object) []Finding {
 
 // Key is the same for one cause, in one diagnosis and the next.
 func (c Case) Key() string {
-	return c.Reason + " " + c.Part + " " + cmp.Or(c.Cause, string(c.workload))
+	return c.Reason + " " + c.Part + " " + cmp.Or(c.Cause, string(c.Workload))
 }
 
 // fold makes one case of the findings that share a cause. The one with the worst outlook speaks for it.
@@ -68,7 +68,7 @@ func fold(found []Case) (folded []Case) {
 		case !known:
 			places[key], folded = len(folded), append(folded, c)
 		case c.Outlook > folded[i].Outlook || c.Outlook == folded[i].Outlook && c.Seen.After(folded[i].Seen):
-			folded[i] = Case{c.Finding, append(c.Objects, folded[i].Objects...), c.workload}
+			folded[i] = Case{c.Finding, append(c.Objects, folded[i].Objects...), c.Workload}
 		default:
 			folded[i].Objects = append(folded[i].Objects, c.Objects...)
 		}
@@ -108,7 +108,7 @@ func (c Case) Problem() diagnosis.Problem {
 			problem.Affected = append(problem.Affected, Ref(object))
 		}
 	}
-	if len(problem.Affected) == 1 && (problem.Affected[0] == problem.Object || about.GetUID() == c.workload) {
+	if len(problem.Affected) == 1 && (problem.Affected[0] == problem.Object || about.GetUID() == c.Workload) {
 		problem.Affected = nil
 	}
 	return problem

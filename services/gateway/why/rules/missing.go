@@ -94,6 +94,10 @@ func (e *Evidence) missingObject(pod *corev1.Pod, ref Reference, nearest string)
 		f.Fix = e.edit(pod, fmt.Sprintf("Create it, or use %q", nearest), e.renames(pod, ref, nearest, func(r Reference) string { return r.namePath })...)
 		return f
 	}
+	if !nameable(ref.Name) {
+		f.Fix = e.edit(pod, "No object can have that name, so correct it")
+		return f
+	}
 	words := []string{"create", "configmap", ref.Name}
 	if ref.Kind == "Secret" {
 		words = []string{"create", "secret", "generic", ref.Name}

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"wherry.dev/wherry/services/internal/hostports"
+	"wherry.dev/wherry/services/internal/terminal"
 )
 
 const nodeLost = "NodeLost"
@@ -21,7 +22,7 @@ func nodeCondition(node *corev1.Node, kind corev1.NodeConditionType) corev1.Node
 }
 
 func revive(node string) Fix {
-	return advise("Start the node again. On the machine that runs it, in the checkout:", "docker compose up --detach "+word(node+"-agent")+" "+word(node+"-proxy"))
+	return advise("Start the node again. On the machine that runs it, in the checkout:", "docker compose up --detach "+terminal.Word(node+"-agent")+" "+terminal.Word(node+"-proxy"))
 }
 
 func lostNode(e *Evidence, pod *corev1.Pod) []Finding {
@@ -64,7 +65,7 @@ func unreadyNode(e *Evidence, node *corev1.Node) []Finding {
 		return fine
 	case corev1.ConditionFalse:
 		f.Reason, f.Message = "NodeNotReady", fmt.Sprintf("The node %s has not been ready for %s.", node.Name, span(e.since(ready.LastTransitionTime)))
-		f.Fix = advise("See what its agent says:", "docker compose logs "+word(node.Name+"-agent"))
+		f.Fix = advise("See what its agent says:", "docker compose logs "+terminal.Word(node.Name+"-agent"))
 	case corev1.ConditionUnknown:
 		f.Message = fmt.Sprintf("The node %s has stopped reporting, and was given up for lost %s ago.", node.Name, span(e.since(ready.LastTransitionTime)))
 	default:

@@ -35,6 +35,9 @@ func barriers(pod *corev1.Pod, node *corev1.Node) []corev1.Taint {
 	})
 }
 
+// lasting is false for a taint that the cluster has set, and will take away.
+func lasting(taint corev1.Taint) bool { return !strings.HasPrefix(taint.Key, "node.kubernetes.io/") }
+
 func untolerated(e *Evidence, pod *corev1.Pod) Finding {
 	nodes := e.selected(pod)
 	if len(nodes) == 0 {
@@ -56,8 +59,8 @@ func untolerated(e *Evidence, pod *corev1.Pod) Finding {
 	for _, taint := range barriers(pod, node) {
 		taints = append(taints, taint.ToString())
 		tolerations = append(tolerations, corev1.Toleration{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
-		if strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
-			f.Outlook = Unsure // The cluster set it, and will take it away.
+		if !lasting(taint) {
+			f.Outlook = Unsure
 		}
 	}
 	if len(taints) == 0 {
@@ -123,9 +126,9 @@ func (e *Evidence) nodesHave(key string) string {
 // placedNowhere is for a DaemonSet that looks complete because it wants no pod.
 func placedNowhere(e *Evidence, set *appsv1.DaemonSet) []Finding {
 	pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
-	if set.UID != e.Asked || set.Status.DesiredNumberScheduled > 0 || !e.Nodes.Whole || len(e.selected(pod)) > 0 {
+	if set.UID != e.Asked && e.Applied.IsZero() || set.Status.DesiredNumberScheduled > 0 || !e.Nodes.Whole || len(e.selected(pod)) > 0 {
 		return nil
 	}
-	return []Finding{{Layer: scheduling, Reason: "NoMatchingNode", Message: "It runs no pod, because no node matches its nodeSelector and required node affinity.",
+	return []Finding{{Layer: scheduling, Reason: "NoMatchingNode", Outlook: Tolerable, Message: "It runs no pod, because no node matches its nodeSelector and required node affinity.",
 		Fix: e.edit(set, "Label the nodes that it is for, or correct the nodeSelector or affinity")}}
 }

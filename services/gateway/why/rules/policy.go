@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"wherry.dev/wherry/services/internal/terminal"
 )
 
 func matches(selector *metav1.LabelSelector, own labels.Set) bool {
@@ -116,7 +118,7 @@ func applyPolicy(service *corev1.Service, prefix string, spec networkingv1.Netwo
 		TypeMeta:   metav1.TypeMeta{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy"},
 		ObjectMeta: metav1.ObjectMeta{Name: prefix + "service-" + service.Name}, Spec: spec,
 	})
-	return "echo " + word(string(text)) + " | " + kubectl(service.Namespace, "apply", "-f", "-")
+	return "echo " + terminal.Word(string(text)) + " | " + kubectl(service.Namespace, "apply", "-f", "-")
 }
 
 func portNames(ports []networkingv1.NetworkPolicyPort) (names []string) {

@@ -122,11 +122,12 @@ func (e *Evidence) quotaExceeded(workload Object, state progress.State, name, as
 	if !ok {
 		return f
 	}
+	if e.Leaving {
+		f.Outlook = Unsure
+	}
 	missing := state.Wanted
 	for _, pod := range Judged[*corev1.Pod](e) {
-		if own, _ := e.workloadOf(pod); own == workload && pod.DeletionTimestamp != nil {
-			f.Outlook = Unsure // It will make room.
-		} else if own == workload && !ended(pod) && !e.Superseded[pod.UID] {
+		if own, _ := e.workloadOf(pod); own == workload && pod.DeletionTimestamp == nil && !ended(pod) && !e.Superseded[pod.UID] {
 			missing--
 		}
 	}

@@ -44,8 +44,12 @@ func insufficient(e *Evidence, pod *corev1.Pod) Finding {
 		free[node.Name] = node.Status.Allocatable[name].DeepCopy()
 	}
 	// No pod's leaving can make room for one that is larger than every node.
-	if !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return asked.Cmp(free[node.Name]) <= 0 }) {
-		f.Outlook = Hopeless
+	if !slices.ContainsFunc(e.selected(pod), func(node *corev1.Node) bool {
+		return asked.Cmp(node.Status.Allocatable[name]) <= 0 && !slices.ContainsFunc(barriers(pod, node), lasting)
+	}) {
+		if f.Outlook = Hopeless; reason == "" {
+			f.Outlook = Stuck // Something that is starting may advertise the resource.
+		}
 	}
 	has := "in all"
 	if e.Placed.Whole {

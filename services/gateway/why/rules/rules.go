@@ -77,6 +77,8 @@ type Finding struct {
 	Outlook Outlook
 	// Seen is when the evidence last held, if it may have stopped holding unnoticed.
 	Seen time.Time
+	// Began is when the run began that it is about, which may have failed for what was missing then.
+	Began time.Time
 	// Cause is the same in findings that make one problem. Without it, those of one workload with one
 	// reason and one Part do.
 	Cause, Part string

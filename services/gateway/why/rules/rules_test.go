@@ -43,7 +43,7 @@ func policy(name, spec string) string {
 func scene(t *testing.T, listening []string, documents ...string) *Evidence {
 	t.Helper()
 	e := &Evidence{Now: now, Owners: map[types.UID][]Object{}, Sockets: map[types.UID][]Socket{}}
-	e.Peers.Whole, e.Policies.Whole = true, true
+	e.Peers.Whole, e.Policies.Whole, e.Secrets.Whole = true, true, true
 	var owners []Object
 	for _, document := range documents {
 		for before, after, found := strings.Cut(document, "@"); found; before, after, found = strings.Cut(document, "@") {
@@ -58,6 +58,9 @@ func scene(t *testing.T, listening []string, documents ...string) *Evidence {
 		switch o := object.(type) {
 		case *networkingv1.NetworkPolicy:
 			e.Policies.Items = append(e.Policies.Items, o)
+			continue
+		case *corev1.Node:
+			e.Nodes.Items, e.Nodes.Whole = append(e.Nodes.Items, o), true
 			continue
 		case *corev1.Pod:
 			e.Owners[o.UID], e.Sockets[o.UID] = owners, nil
@@ -90,6 +93,14 @@ func TestRules(t *testing.T) {
 	open, healthy, denyAll := []string{"[::]:8080"}, pod("a", "", up, true), policy("deny", "policyTypes: [Ingress]")
 	allow := func(rule string) string { return policy("allow", "policyTypes: [Ingress], ingress: ["+rule+"]") }
 	client := strings.Replace(pod("client", "", up, true), "app: web", "app: client", 1)
+	loopback := []string{"127.0.0.1:9000"}
+	asking := func(resource string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: big}, spec: {containers: [{name: app, resources: {requests: {%s: 4}}}]},
+			status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: "1 Insufficient %[1]s."}]}}`, resource)
+	}
+	node := func(cpu int, taint string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: n%d}, spec: {taints: [%s]}, status: {allocatable: {cpu: %[1]d}}}`, cpu, taint)
+	}
 	for name, c := range map[string]struct {
 		documents, listening []string
 		applying             bool
@@ -111,6 +122,17 @@ func TestRules(t *testing.T) {
 		"no registry":        {documents: []string{pulling("dial tcp: lookup r: no such host")}, want: "ImagePullFailed/stuck/1"},
 		"a rate limit":       {documents: []string{pulling("toomanyrequests: slow down")}, want: "ImagePullFailed/unsure/1"},
 
+		"a login that is yet to come": {documents: []string{strings.Replace(pulling("unauthorized"), "nodeName", "imagePullSecrets: [{name: login}], nodeName", 1)}, want: "ImageNotAuthorized/stuck/1"},
+
+		"larger than every node":        {documents: []string{asking("cpu"), node(2, ""), node(8, "{key: theirs, effect: NoSchedule}")}, want: "InsufficientCPU/hopeless/1"},
+		"but for one that will be back": {documents: []string{asking("cpu"), node(2, ""), node(8, "{key: node.kubernetes.io/not-ready, effect: NoSchedule}")}, want: "InsufficientCPU/unsure/1"},
+		"a resource that none has yet":  {documents: []string{asking("example.com/gpu"), node(2, "")}, want: "InsufficientResource/stuck/1"},
+		"a DaemonSet for no node":       {documents: []string{node(2, ""), "{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: d}, spec: {template: {spec: {nodeSelector: {a: b}}}}}"}, applying: true, want: "NoMatchingNode/tolerable/1"},
+
+		"an image changed in place":        {documents: []string{strings.Replace(pod("a", "readinessProbe: {}", up, true), "image: i", "image: new", 1)}, applying: true, want: "Starting/underway/1"},
+		"a lone server on loopback":        {documents: []string{pod("a", declared, up, true)}, listening: loopback, want: "BoundToLoopback/stuck/1"},
+		"a sidecar on loopback":            {documents: []string{pod("a", declared+"}, {name: client", up, true)}, listening: loopback},
+		"a Job's port":                     {documents: []string{"{apiVersion: batch/v1, kind: Job, metadata: {name: j}}", pod("a", declared, up, true)}, listening: loopback},
 		"a declared port promises nothing": {documents: []string{pod("a", declared, up, true)}, listening: open},
 		"except to an apply":               {documents: []string{pod("a", declared, up, true)}, listening: open, applying: true, want: "PortNotListening/unsure/1"},
 		"an apply waits for a young pod":   {documents: []string{pod("a", "", justUp, true)}, applying: true, want: "Settling/underway/1"},
@@ -144,6 +166,22 @@ func TestRules(t *testing.T) {
 	}
 }
 
+func TestAnApplyWaitsForANodeToSayWhatListens(t *testing.T) {
+	e := scene(t, nil, pod("a", "ports: [{containerPort: 9000, protocol: TCP}]", "state: {running: {startedAt: @00:00}}", true))
+	e.Applied, e.Sockets = now.Add(-10*time.Second), nil
+	if found := Judge(e); len(found) != 1 || found[0].Outlook != Underway || !strings.Contains(found[0].Message, "has not said") {
+		t.Errorf("got %+v", found)
+	}
+}
+
+func TestANameIsNoFlag(t *testing.T) {
+	held := pod("a", "", `state: {waiting: {message: 'secret "x" not found'}}`, false)
+	found := Judge(scene(t, nil, strings.Replace(held, "nodeName", "volumes: [{name: v, secret: {secretName: --server=elsewhere}}], nodeName", 1)))
+	if len(found) != 1 || found[0].Reason != "MissingSecret" || len(found[0].Fix.Commands) > 0 {
+		t.Errorf("got %+v", found)
+	}
+}
+
 func TestOthersWordsStayQuoted(t *testing.T) {
 	const hostile = "x\nrm -rf ~\x1b[2J"
 	problem := Case{Objects: scene(t, nil, web).Objects, Finding: Finding{Message: hostile, Quote: []string{hostile}, Fix: advise(hostile)}}.Problem()
@@ -157,7 +195,7 @@ func TestOthersWordsStayQuoted(t *testing.T) {
 
 func TestAWordReachesItsCommandWhole(t *testing.T) {
 	for _, text := range []string{"plain", "", "two words", `it's "quoted"`, "$(echo no) `echo no` ; * ~"} {
-		if got, err := exec.CommandContext(t.Context(), "sh", "-c", "printf '[%s]' "+word(text)).Output(); err != nil || string(got) != "["+text+"]" {
+		if got, err := exec.CommandContext(t.Context(), "sh", "-c", "printf '[%s]' "+terminal.Word(text)).Output(); err != nil || string(got) != "["+text+"]" {
 			t.Errorf("%q became %s: %v", text, got, err)
 		}
 	}

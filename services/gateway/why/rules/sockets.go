@@ -136,11 +136,23 @@ func (e *Evidence) boundToLoopback(pod *corev1.Pod, heard hearing, who string) F
 // declaredPorts stands in for the readiness probe that a container lacks. Only an apply insists on
 // a port, because declaring one promises nothing.
 func declaredPorts(e *Evidence, pod *corev1.Pod) []Finding {
-	for _, c := range containersOf(pod) {
+	// A Job is judged by how it ends.
+	if _, state := e.workloadOf(pod); state.Idle || !progress.PodReady(pod) {
+		return nil
+	}
+	_, known := e.Sockets[pod.UID]
+	all := slices.DeleteFunc(containersOf(pod), func(c container) bool { return c.init })
+	for _, c := range all {
 		for _, port := range c.Ports {
 			heard := e.listen(pod, port.Protocol, port.ContainerPort)
 			switch {
-			case !c.unprobed() || !progress.PodReady(pod) || port.Protocol != corev1.ProtocolTCP || !heard.closed:
+			case !c.unprobed() || port.Protocol != corev1.ProtocolTCP:
+			// A node that has stopped is known to be lost before patience runs out.
+			case !known && e.Now.Sub(e.Applied) < patience:
+				return []Finding{{Layer: running, Reason: "Starting", Outlook: Underway,
+					Message: fmt.Sprintf("The node %s has not said whether %s listens on its port %d.", pod.Spec.NodeName, c, port.ContainerPort)}}
+			// Loopback is how a pod's containers reach each other. A Service that leads there has its own rule.
+			case !heard.closed, heard.loopback.IsValid() && len(all) > 1:
 			case heard.loopback.IsValid():
 				return []Finding{e.boundToLoopback(pod, heard, "a connection to its declared port")}
 			case e.Applied.IsZero():
