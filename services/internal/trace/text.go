@@ -3,7 +3,6 @@ package trace
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -52,18 +51,8 @@ func (t Trace) Text(colours terminal.Palette) string {
 }
 
 func (t Trace) notes(colours terminal.Palette) (notes []string) {
-	path := slices.DeleteFunc(slices.Clone(t.Steps), func(s Step) bool { return !s.Critical || s.Minor })
-	slices.SortStableFunc(path, func(a, b Step) int { return a.Time.Compare(b.Time) })
-	var longest time.Duration
-	var awaited Step
-	for i := 1; i < len(path); i++ {
-		if wait := path[i].Time.Sub(path[i-1].Time); wait > longest {
-			longest, awaited = wait, path[i]
-		}
-	}
-	if longest > 0 {
-		notes = append(notes, fmt.Sprintf("%s The critical path took %s. Its longest wait, %s, was for %s: %s.", colours.Yellow("*"),
-			colours.Bold(brief(path[len(path)-1].Time.Sub(path[0].Time))), brief(longest), terminal.Safe(awaited.Object), terminal.Safe(awaited.Summary)))
+	if timing := t.timing(colours); timing != "" {
+		notes = append(notes, timing)
 	}
 	if t.Truncated {
 		notes = append(notes, colours.Red("The change caused more than a trace may hold, so its latest steps are left out."))

@@ -54,7 +54,7 @@ func TestTheTextFoldsWhatIsAlikeAndKeepsWhatIsNot(t *testing.T) {
 *   2.00s  a        ├─ endpoint 99 (after 98 more like it)
 *   2.00s  b        └─ rules live on b
 
-* The critical path took 2.00s. Its longest wait, 1.98s, was for pod/web-99: ready.
+* The critical path took 2.00s. Its longest wait, 1.98s, was for pod/web-99 to become ready.
 `
 	if got != want {
 		t.Errorf("got%swant%s", got, want)
@@ -101,5 +101,27 @@ func TestSpansHaveOTLPsFormAndTheTracesShape(t *testing.T) {
 	}
 	if len(spans) != len(rollout(2).Steps) {
 		t.Errorf("got %d spans", len(spans))
+	}
+}
+
+func TestAWaitIsPutDownToWhatTookTheTime(t *testing.T) {
+	for verbs, want := range map[[2]Verb]string{
+		{Bound, Pulled}:     "for the sandbox and volumes of pod/p to be set up",
+		{Bound, Pulling}:    "for the sandbox and volumes of pod/p to be set up",
+		{Pulling, Pulled}:   "for pod/p to pull its image",
+		{Exited, Pulled}:    "for pod/p to get to its next container",
+		{Pulled, Started}:   "for pod/p to start",
+		{Created, Bound}:    "for pod/p to be bound",
+		{Endpoint, Live}:    "for the rules to go live on node-1",
+		{Ready, Unready}:    "before this step of pod/p: it happened",
+		{Stored, Completed}: "for pod/p to complete",
+	} {
+		var two Trace
+		for i, verb := range verbs {
+			two.Steps = append(two.Steps, Step{Time: time.Unix(int64(i), 0), Verb: verb, Object: "pod/p", Node: "node-1", Summary: "it happened", Critical: true})
+		}
+		if got := two.timing(terminal.Palette{}); !strings.HasSuffix(got, "1.00s, was "+want+".") {
+			t.Errorf("from %s to %s: got %q, want %q", verbs[0], verbs[1], got, want)
+		}
 	}
 }
