@@ -99,7 +99,7 @@ func followTrace(command *cobra.Command, api *gateway, path string, query url.Va
 			fmt.Fprint(out, ticker.Lines(steps))
 			return fmt.Errorf("following the trace: %w", err)
 		case asJSON:
-			fmt.Fprintf(out, "%s", line)
+			fmt.Fprintf(out, "%s", terminal.SafeJSON(line))
 		default:
 			steps = append(steps, step)
 		}
