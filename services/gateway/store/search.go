@@ -10,8 +10,9 @@ import (
 const (
 	// searchers is how many connections people's questions may hold. Commits need the others.
 	searchers = 2
-	// searchPage is how many changes a search holds in memory.
-	searchPage = 200
+	// A search holds in memory this many changes, or as many as it takes to reach this size.
+	searchPage  = 200
+	searchBytes = 8 << 20
 	// lineageDepth is how many changes of one key a search passes over to find the next that it wants.
 	lineageDepth = 100_000
 
@@ -34,11 +35,12 @@ func (s *Store) search(ctx context.Context, read func(context.Context, pgx.Tx, H
 func (s *Store) paged(ctx context.Context, from int64, query string, args ...any) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
 		// The first page is short, because many callers want only the first change.
-		for cursor, limit := from, searchPage/10; ; limit = searchPage {
+		for cursor, limit := from, searchPage/10; ; {
 			var page []Change
+			var size int
 			err := s.search(ctx, func(ctx context.Context, tx pgx.Tx, _ Head) (err error) {
 				rows, _ := tx.Query(ctx, query, append([]any{cursor, limit}, args...)...)
-				page, err = pgx.CollectRows(rows, s.scanChange)
+				page, size, err = s.scanPage(rows)
 				return err
 			})
 			if err != nil {
@@ -50,12 +52,25 @@ func (s *Store) paged(ctx context.Context, from int64, query string, args ...any
 					return
 				}
 			}
-			if len(page) < limit {
+			if len(page) < limit && size < searchBytes {
 				return
 			}
-			cursor = page[len(page)-1].Revision
+			cursor, limit = page[len(page)-1].Revision, min(searchPage, 1+searchBytes/(1+size/len(page)))
 		}
 	}
+}
+
+// scanPage reads rows until they end, or their bodies come to searchBytes.
+func (s *Store) scanPage(rows pgx.Rows) (page []Change, size int, err error) {
+	defer rows.Close()
+	for size < searchBytes && rows.Next() {
+		change, err := s.scanChange(rows)
+		if err != nil {
+			return nil, 0, err
+		}
+		page, size = append(page, change), size+len(change.Body)+len(change.PrevBody)
+	}
+	return page, size, rows.Err()
 }
 
 // Change returns the change with a revision, if the log has it.

@@ -111,3 +111,15 @@ func TestThePastShowsNoSecretAndNoEscapeCode(t *testing.T) {
 		}
 	}
 }
+
+func TestAHistoryOfLargeVersionsMissesNone(t *testing.T) {
+	g, _ := start(t)
+	g.Post(configMaps, configMapYAML("large", "data: {bulk: "+strings.Repeat("x", 900_000)+"}")).Want(201)
+	// Their sizes, and not their number, end each page of the search.
+	for i := range 11 {
+		g.Do("PATCH", configMaps+"/large", fmt.Sprintf(`{"metadata": {"labels": {"round": "%d"}}}`, i), mergePatch).Want(200)
+	}
+	if got := verbsOf(historyOf(g, "cm/large")); got != "c"+strings.Repeat("u", 11) {
+		t.Errorf("got %q", got)
+	}
+}

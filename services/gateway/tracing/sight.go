@@ -26,7 +26,7 @@ func (s *sight) reaches(ctx context.Context, object Object) (bool, error) {
 		// A role in a namespace can give rights to the namespace itself.
 		one.Namespace = one.Name
 	}
-	for _, action := range []auth.Action{all, every, one} {
+	for _, action := range []auth.Action{all, every} {
 		allowed, known := s.decided[action]
 		if !known {
 			var err error
@@ -39,5 +39,6 @@ func (s *sight) reaches(ctx context.Context, object Object) (bool, error) {
 			return true, nil
 		}
 	}
-	return false, nil
+	// A trace can have thousands of names, and the refusals above have brought the rights up to date.
+	return s.authorizer.Allows(ctx, s.user, one)
 }
