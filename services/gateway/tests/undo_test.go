@@ -5,8 +5,15 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
 	"wherry.dev/wherry/services/gateway/testbed"
+	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/history"
+	"wherry.dev/wherry/services/internal/pki"
 )
 
 func undo(g *testbed.Gateway, revision int64, headers ...string) testbed.Answer {
@@ -87,4 +94,49 @@ func TestUndoDeletesNoNamespaceOrDefinitionThatOthersHaveFilled(t *testing.T) {
 	undo(g, revision).Want(409, "made configmap/theirs", "lost with namespace/shop", "made boat/theirs")
 	undo(g, later).Want(200)
 	undo(g, revision).Want(200, "namespace/shop deleted", "boat.example.com/own deleted")
+}
+
+func TestUndoDeletesNoDefinitionWhoseObjectsServeAnOwnerThatStays(t *testing.T) {
+	g, _ := start(t)
+	applied(g, configMapYAML("stays", ""))
+	revision := applied(g, boatDefinition, configMapYAML("goes", ""))
+	launch := func(owner string) {
+		uid := testbed.Decode[metav1.PartialObjectMetadata](g.Get(configMaps + "/" + owner)).UID
+		applied(g, fmt.Sprintf("{apiVersion: example.com/v1, kind: Boat, metadata: {name: %s, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: %[1]s, uid: %s}]}, spec: {}}", owner, uid))
+	}
+	launch("goes")
+	g.Post(fmt.Sprint("/undo/", revision, "?dryRun"), "").Want(200)
+	launch("stays")
+	undo(g, revision).Want(409, "made boat/stays")
+}
+
+func TestUndoDeletesOnlyTheClaimsThatTheTransactionLedToAndSaysSo(t *testing.T) {
+	g, ctx := start(t)
+	const set = `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 1, selector: {matchLabels: {app: db}},
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete},
+  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: db}]}}}}`
+	earlier := applied(g, configMapYAML("earlier", ""))
+	shop, db := applied(g, "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"), applied(g, set)
+	undo(g, applied(g, strings.Replace(set, "replicas: 1", "replicas: 2", 1))).Want(200, "scaling statefulset/db back deletes the claims")
+	uid := testbed.Decode[metav1.PartialObjectMetadata](g.Get("/apis/apps/v1/namespaces/default/statefulsets/db")).UID
+
+	for _, c := range []struct {
+		revision         int64
+		object, metadata string
+	}{
+		{shop, "namespace/shop", "namespace: shop"},
+		{db, "statefulset/db", fmt.Sprintf("namespace: default, ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: %s}]", uid)},
+	} {
+		provide := func(name string, origin int64) {
+			var claim corev1.PersistentVolumeClaim
+			must(t, yaml.Unmarshal(fmt.Appendf(nil, "{metadata: {name: %s, %s}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}", name, c.metadata), &claim))
+			_, err := g.Dial(pki.Controller).Do(ctx, client.Create(&claim).Because(cache.Stamp{Revision: origin, Origin: origin}))
+			must(t, err)
+		}
+		provide("own", c.revision)
+		g.Post(fmt.Sprint("/undo/", c.revision, "?dryRun"), "").Want(200, "deleting "+c.object+" deletes its claims")
+		provide("other", earlier)
+		undo(g, c.revision).Want(409, "made persistentvolumeclaim/other", "lost with "+c.object)
+	}
+	undo(g, db, grantTo(g, "alice", "read", `apiGroups: [apps], resources: [statefulsets], verbs: [get]`)).Want(403, "cannot delete")
 }

@@ -7,10 +7,7 @@ import (
 	"time"
 
 	"wherry.dev/wherry/services/gateway/delta"
-	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/past"
-	"wherry.dev/wherry/services/gateway/pipeline"
-	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/gateway/store"
 )
 
@@ -81,62 +78,4 @@ func listed(fields []delta.Path) string {
 		return fmt.Sprintf("%s and %d more fields", strings.Join(names(fields[:fieldsNamed]), ", "), more)
 	}
 	return strings.Join(names(fields), ", ")
-}
-
-// guardContents adds a conflict if deleting a Namespace or a definition would take with it what others
-// have put there since.
-func (u *undoing) guardContents(s subject) error {
-	var inside []*kinds.Kind
-	namespace := ""
-	switch s.Kind {
-	case kinds.Namespace:
-		namespace = s.Name
-		inside = slices.DeleteFunc(slices.Clone(u.pipeline.Kinds.Stored()), func(kind *kinds.Kind) bool {
-			return !kind.Namespaced || kind == kinds.Event || kind == kinds.Lease
-		})
-	case kinds.CustomResourceDefinition:
-		if kind := u.pipeline.Kinds.ByResource(s.Name); kind != nil {
-			inside = append(inside, kind)
-		}
-	}
-	for _, kind := range inside {
-		objects, err := u.tx.Objects(kind, namespace)
-		if err != nil {
-			return err
-		}
-		for _, object := range objects {
-			if conflict, err := u.stranger(kind, object); err != nil {
-				return err
-			} else if conflict != "" {
-				u.conflicts = append(u.conflicts, fmt.Sprintf("%s, which would be lost with %s", conflict, s))
-				return nil
-			}
-		}
-	}
-	return nil
-}
-
-// stranger says who made an object, if that was a user in another transaction, and it has no owner to go with.
-func (u *undoing) stranger(kind *kinds.Kind, object *replica.Object) (string, error) {
-	metadata, err := object.Metadata()
-	if err != nil || len(metadata.OwnerReferences) > 0 || metadata.DeletionTimestamp != nil {
-		return "", err
-	}
-	for change, err := range u.pipeline.Store.Lineage(u.ctx, object.Key, true) {
-		if err != nil {
-			return "", err
-		}
-		if change.PrevRevision != 0 {
-			continue
-		}
-		if !change.Original() || change.Transaction == u.changes[0].Transaction {
-			break
-		}
-		target := pipeline.Target{Kind: kind, Namespace: metadata.Namespace, Name: metadata.Name}
-		if readable, _, err := u.pipeline.Authorizer.Decide(u.ctx, u.User, target.Action("get")); !readable {
-			return "somebody has made an object that you may not read", err
-		}
-		return accusation(change, "made "+past.Name(kind, metadata.Name)), nil
-	}
-	return "", nil
 }

@@ -98,6 +98,10 @@ func (u *undoing) remove(s subject) error {
 	if s.current.GetUID() != s.After.GetUID() {
 		return u.blameLife(s)
 	}
+	// Looking through a Namespace is much work, and not to be done for somebody who could not delete it.
+	if err := u.pipeline.Authorizer.Authorize(u.ctx, u.User, s.Action("delete")); err != nil {
+		return err
+	}
 	// What controllers have added since, such as a pod's node, goes with the object.
 	known := len(u.conflicts)
 	if err := cmp.Or(u.blame(s, paths(past.Versions{Before: s.After, After: s.current}.Edits()), true), u.guardContents(s)); err != nil || len(u.conflicts) > known {
@@ -126,6 +130,8 @@ func (u *undoing) restore(s subject) error {
 		u.tx.Warn(fmt.Sprintf("%s comes back with only those of its objects that revision %d deleted by name", s, u.Revision))
 	case kinds.PersistentVolumeClaim:
 		u.tx.Warn(fmt.Sprintf("%s comes back as a new claim, without its data", s))
+	case kinds.Job:
+		u.tx.Warn(fmt.Sprintf("%s comes back as a new Job, and runs again", s))
 	}
 	if _, err := u.tx.Restore(s.Target, afresh(s.Before)); err != nil {
 		return err
@@ -144,6 +150,9 @@ func (u *undoing) revert(s subject) error {
 	}
 	if len(conflicts) > 0 {
 		return u.blame(s, conflicts, false)
+	}
+	if shedsClaims(s.current, object) {
+		u.tx.Warn(fmt.Sprintf("scaling %s back deletes the claims of the pods that go, and their data, as its whenScaled policy says", s))
 	}
 	if _, err := u.tx.Restore(s.Target, object); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,6 +46,17 @@ func revert(kind *kinds.Kind, change past.Versions, current kinds.Object) (kinds
 	managers, err := revertManagers(change.Before.GetManagedFields(), change.After.GetManagedFields(), current.GetManagedFields())
 	object.SetManagedFields(managers)
 	return object, nil, err
+}
+
+// shedsClaims reports whether a change scales down a StatefulSet that then deletes claims.
+func shedsClaims(current, next kinds.Object) bool {
+	was, isSet := current.(*appsv1.StatefulSet)
+	if !isSet {
+		return false
+	}
+	is, _ := next.(*appsv1.StatefulSet)
+	policy := is.Spec.PersistentVolumeClaimRetentionPolicy
+	return policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType && ptr.Deref(is.Spec.Replicas, 1) < ptr.Deref(was.Spec.Replicas, 1)
 }
 
 // revertManagers gives back to each manager the fields that a change took from it, and takes those that it gave.
