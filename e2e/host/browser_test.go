@@ -88,7 +88,7 @@ func (b browser) apply(documents ...string) {
 	b.Check(err)
 	_, err = chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: b.Fill(cluster.File(documents...))})
 	b.Check(err)
-	b.do(chromedp.KeyEvent("\t"), chromedp.KeyEvent("\r"))
+	b.do(chromedp.KeyEvent("\r", chromedp.KeyModifiers(chromedp.ModifierCtrl)))
 }
 
 // visit goes to KIND/NAME with the keyboard.

@@ -27,22 +27,17 @@ func newCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	api := newGateway(command.PersistentFlags())
-	command.AddCommand(whyCommand(api))
-	command.AddCommand(
-		applyCommand(api),
-		auditCommand(api),
-		backupCommand(api),
-		changesCommand(api),
-		consoleCommand(api),
-		deleteCommand(api),
-		doctorCommand(api),
-		restoreCommand(api),
-		statusCommand(api),
-		storeCommand(api),
-		userCommand(api),
-		versionCommand(api),
-	)
-	command.AddCommand(traceCommand(api), historyCommand(api), getCommand(api), undoCommand(api))
-	command.AddCommand(configCommand(api), nodeCommand(api))
+	group := func(title string, members ...*cobra.Command) {
+		command.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, member := range members {
+			member.GroupID = title
+		}
+		command.AddCommand(members...)
+	}
+	group("Change", applyCommand(api), deleteCommand(api), undoCommand(api))
+	group("Understand", whyCommand(api), traceCommand(api), historyCommand(api), getCommand(api), consoleCommand(api))
+	group("Look inside", statusCommand(api), configCommand(api), changesCommand(api), storeCommand(api), auditCommand(api))
+	group("Administer", nodeCommand(api), userCommand(api), backupCommand(api), restoreCommand(api), doctorCommand(api))
+	command.AddCommand(versionCommand(api))
 	return command
 }
