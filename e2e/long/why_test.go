@@ -67,8 +67,8 @@ func TestWhyFindsALivenessProbeThatKills(t *testing.T) {
 func TestWhyFindsAStatefulSetThatItsOldPodHoldsUp(t *testing.T) {
 	u := newParallelUser(t)
 	set := cluster.Workload("StatefulSet", "db", "replicas: 1")
-	u.Apply(strings.Replace(set, "[specimen]", "[speciman]", 1))
-	u.AwaitEvents("speciman")
+	u.Apply(strings.Replace(set, "[specimen]", "[spceimen]", 1))
+	u.AwaitEvents("spceimen")
 	u.Apply(set)
 	u.Cure(cluster.Breakage{Subject: "sts/db", Layer: "configuration", Reason: "RolloutBlocked", Says: []string{"earlier template"}})
 }
