@@ -10,7 +10,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/munnerz/goautoneg"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -38,7 +38,7 @@ func (a *API) subjectOf(r *http.Request) (s subject, err error) {
 	if s.name = chi.URLParam(r, "name"); r.URL.RawPath != "" {
 		s.name, _ = url.PathUnescape(s.name)
 	}
-	if faults := path.IsValidPathSegmentName(s.name); len(faults) > 0 {
+	if faults := content.IsPathSegmentName(s.name); len(faults) > 0 {
 		return s, apierrors.NewBadRequest(fmt.Sprintf("%q cannot be a name: it %s", s.name, faults[0]))
 	}
 	typed := chi.URLParam(r, "kind")
