@@ -25,7 +25,7 @@ func TestTheServicesLogsTellTheStoryOfAnApply(t *testing.T) {
 		"component=kube-apiserver":          {"created deployments.apps/" + u.Namespace + `/web" service=gateway by=admin`},
 		"component=kube-controller-manager": {"create replicasets.apps/" + u.Namespace + "/web-"},
 		"component=kubelet":                 {"pod=" + name + " phase=Running ready=true"},
-		"k8s-app=kube-proxy":                {"of=" + u.Namespace + "/web"},
+		"k8s-app=kube-proxy":                {"of=services/" + u.Namespace + "/web"},
 		"component=postgres":                {"database system is ready"},
 		"component=nats":                    {"Server is ready"},
 	} {
