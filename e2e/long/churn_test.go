@@ -56,7 +56,8 @@ func TestTwoHundredPodsLeaveNothingBehind(t *testing.T) {
 	withVolume := u.Namespace + ":1"
 	u.BuildImage(withVolume, "VOLUME /mark")
 	sorts := shapes(u, withVolume, u.EmptyRegistry()+"/app:1")
-	u.Deploy(cluster.ConfigMap("present", "value"), cluster.Service("churn"),
+	u.Apply(cluster.Service("churn"))
+	u.Deploy(cluster.ConfigMap("present", "value"),
 		"{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: churn}, spec: {podSelector: {}, ingress: [{from: [{podSelector: {}}]}]}}")
 	before := traces(t, u)
 
