@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/readiness"
 	"wherry.dev/wherry/services/gateway/undo"
 	"wherry.dev/wherry/services/gateway/why"
@@ -43,11 +44,23 @@ func (w *wait) report(ctx context.Context, cases []rules.Case) error {
 func (w *wait) reportMissing(ctx context.Context) error {
 	missing, err := w.Readiness.Assess(ctx, w.subjects)
 	for _, m := range missing {
-		if w.due(m.Object + m.Reason) {
+		if w.due(m.Object+m.Reason) && w.mayKnow(ctx, m) {
 			w.tell([]diagnosis.Problem{m.Diagnosis()})
 		}
 	}
 	return err
+}
+
+// mayKnow reports whether a problem's object is in the file, or one that the user may read. The
+// monitor also looks at nodes, and at other people's Services.
+func (w *wait) mayKnow(ctx context.Context, problem readiness.Problem) bool {
+	typed, name, _ := strings.Cut(problem.Object, "/")
+	kind := w.Pipeline.Kinds.ByTyped(typed)
+	if kind == nil || slices.ContainsFunc(w.subjects, func(s readiness.Subject) bool { return s.Namespace == problem.Namespace && s.Kind.Ref(s.Name) == problem.Object }) {
+		return true
+	}
+	allowed, _ := w.Pipeline.Authorizer.Allows(ctx, w.User, auth.Action{Verb: "get", GroupResource: kind.GroupResource(), Namespace: problem.Namespace, Name: name})
+	return allowed
 }
 
 // due reports, once, that something has been in the way for long enough to be told of.
@@ -86,6 +99,9 @@ func (w *wait) explain(ctx context.Context, missing []readiness.Problem) error {
 	}
 	explained := len(w.Problems) > 0
 	for _, m := range missing {
+		if !w.mayKnow(ctx, m) {
+			continue
+		}
 		if !explained || !slices.Contains([]string{"NotReady", "NoEndpoints", "EndpointsBehind"}, m.Reason) &&
 			!slices.ContainsFunc(w.Problems, func(p diagnosis.Problem) bool { return p.Object == m.Diagnosis().Object || m.Final }) {
 			w.Problems = append(w.Problems, m.Diagnosis())

@@ -206,6 +206,11 @@ func TestAWaitNamesEachThingThatIsMissing(t *testing.T) {
 	missing("pod/p Starting")
 	g.Do("PATCH", pods+"/p/status", `{"status":{"phase":"Running","podIP":"10.244.0.2",`+ready+`}}`, mergePatch).Want(200)
 	missing("service/s EndpointsBehind")
+	podsOnly := grantTo(g, "kim", "pods", `apiGroups: [""], verbs: ["*"], resources: [pods]`)
+	pod, _, _ := strings.Cut(file, "---")
+	if told := g.Post("/apply?wait=1ms", pod, podsOnly).Want(504, "you may not read").Body; strings.Contains(told, "service/s") {
+		t.Errorf("somebody who may not read Services was told:\n%s", told)
+	}
 	uid := testbed.Decode[corev1.Service](g.Get(services + "/s")).UID
 	slice := g.Post("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices", `{metadata: {name: s, labels: {kubernetes.io/service-name: s},
 		ownerReferences: [{apiVersion: v1, kind: Service, name: s, controller: true, uid: `+string(uid)+`}]},

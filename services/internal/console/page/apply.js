@@ -1,9 +1,9 @@
 // Paste a manifest, and watch it come up.
-import { json } from "./api.js";
+import { json, lines, request } from "./api.js";
 import { h } from "./dom.js";
 import { around, graph } from "./graph.js";
 import { awaited, failure, mark, objectLink, section } from "./parts.js";
-import { live, place, redraw, state } from "./state.js";
+import { live, place, redraw, refresh, state } from "./state.js";
 import { waterfall } from "./trace.js";
 import { problemCards, unchecked } from "./why.js";
 
@@ -31,21 +31,28 @@ export function applyView() {
   ];
 }
 
-// apply asks twice. The first answer comes at once and names the revision to trace. The second changes nothing, and waits.
 async function apply(dry) {
   latest?.abort.abort();
   const run = (latest = { dry, namespace: place().namespace, abort: new AbortController() });
-  const body = draft;
-  const post = (query) => json("/apply", { method: "POST", body, query: { namespace: run.namespace, ...query }, signal: run.abort.signal });
+  const options = { method: "POST", body: draft, signal: run.abort.signal };
   redraw();
   try {
-    run.stored = await post(dry ? { dryRun: "" } : {});
-    redraw();
-    if (!dry) run.waited = await post({ wait: patience });
+    if (dry) run.stored = await json("/apply", { ...options, query: { namespace: run.namespace, dryRun: "" } });
+    else await follow(run, await request("/apply", { ...options, query: { namespace: run.namespace, wait: patience, follow: "" } }));
   } catch (error) {
     run.error = error;
   }
   redraw();
+}
+
+// follow takes the first line, which says what was stored, and the last, which says how the wait ended.
+async function follow(run, answer) {
+  for await (const batch of lines(answer)) {
+    for (const { applied, result } of batch.map((line) => JSON.parse(line))) Object.assign(run, { stored: applied ?? run.stored, waited: result });
+    refresh();
+    redraw();
+  }
+  if (!run.waited) throw new Error("The connection ended before the wait did.");
 }
 
 function outcome({ dry, stored, waited, error }) {
@@ -62,7 +69,8 @@ function outcome({ dry, stored, waited, error }) {
     h(`.notice.result.${health}`, { role: "status" }, h("strong", mark(health), headline),
       h("ul", stored.objects.map((object) => h("li", dry ? refOf(object) : objectLink(refOf(object), object.namespace && { namespace: object.namespace }), " ", h("small", object.action))))),
     error && failure(error),
-    stored.warnings?.map((warning) => h(".notice.pending", warning)),
+    waited?.urls?.filter((url) => /^https?:/.test(url)).map((url) => h(".notice.healthy", "Serving at ", h("a", { href: url, target: "_blank", rel: "noreferrer" }, url))),
+    (waited ?? stored).warnings?.map((warning) => h(".notice.pending", warning)),
     unchecked(waited),
     problems.length > 0 && section("Why", problemCards(problems)),
     items.length > 0 && section("From request to pod", graph(items, problems)),
