@@ -71,6 +71,15 @@ func (b browser) text() string {
 	return text
 }
 
+// press is for shortcuts. chromedp.KeyEvent would type the character even if the page has taken the key.
+func (b browser) press(keys ...string) {
+	b.t.Helper()
+	for _, key := range keys {
+		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: key})
+		b.Check(err)
+	}
+}
+
 // click presses the first element that a selector picks, once there is one.
 func (b browser) click(selector string) {
 	b.t.Helper()
@@ -82,7 +91,7 @@ func (b browser) click(selector string) {
 // apply goes to the box, replaces its text and applies it, with the keyboard.
 func (b browser) apply(documents ...string) {
 	b.t.Helper()
-	b.do(chromedp.KeyEvent("\x1b"), chromedp.KeyEvent("a"))
+	b.press("Escape", "a")
 	b.await("textarea")
 	_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.querySelector("textarea").focus(), document.querySelector("textarea").select(), true`))
 	b.Check(err)
@@ -94,6 +103,7 @@ func (b browser) apply(documents ...string) {
 // visit goes to KIND/NAME with the keyboard.
 func (b browser) visit(object string) {
 	b.t.Helper()
-	b.do(chromedp.KeyEvent("\x1b"), chromedp.KeyEvent("/"), chromedp.KeyEvent(object+"\r"))
+	b.press("Escape", "/")
+	b.do(chromedp.KeyEvent(object+"\r"))
 	b.await("h1", object)
 }

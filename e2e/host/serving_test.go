@@ -28,7 +28,7 @@ func TestApplyStopsOnWhatWaitingCannotCure(t *testing.T) {
 	for reason, file := range map[string]string{
 		"CrashLoopBackOff":     cluster.Unprobed("web", "command: [specimen, serve, -warm-up=5s, -fail-after=2s], ports: [{containerPort: 8080}]"),
 		"MissingConfigMap":     web(inContainer, "envFrom: [{configMapRef: {name: settings}}]"),
-		"NoSuchExecutable":     webWith("[specimen]", "[speciman]"),
+		"NoSuchExecutable":     webWith("[specimen]", "[spceimen]"),
 		"TargetPortClosed":     cluster.File(web(), strings.Replace(cluster.Service("web"), "8080", "9090", 1)),
 		"SelectorMatchesNoPod": cluster.Service("web"),
 	} {
@@ -48,7 +48,7 @@ func TestApplyStopsOnWhatWaitingCannotCure(t *testing.T) {
 func TestAFailedApplyIsRolledBack(t *testing.T) {
 	u := newParallelUser(t)
 	u.Deploy(web(), cluster.ConfigMap("settings", "old"))
-	broken := cluster.File(webWith("[specimen]", "[speciman]"), cluster.ConfigMap("settings", "new"), cluster.ConfigMap("added", "new"))
+	broken := cluster.File(webWith("[specimen]", "[spceimen]"), cluster.ConfigMap("settings", "new"), cluster.ConfigMap("added", "new"))
 	result := u.CLI(broken, "apply", "-f", "-", "--rollback-on-failure")
 	t.Log(result.Output())
 	if result.Code != 1 {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,13 +15,14 @@ import (
 var (
 	// shownCommand is a line with a prompt, and the lines up to the next one or the end of the block.
 	shownCommand = regexp.MustCompile("(?m)^\\$ (.*)\n((?:[^$`\n].*\n|\n)*)")
-	// varying is a word that differs from one run to the next: a time, a generated name, a line of a tree.
-	varying      = regexp.MustCompile(`[0-9│├└*]`)
+	// varying is what differs from one run to the next: numbers, generated names, the lines of a tree, and what took long.
+	varying      = regexp.MustCompile(`Its longest wait.*|Waiting:.*|\S*([0-9│├└*]|hello-)\S*`)
 	changesState = regexp.MustCompile(`^(wherry (apply|undo|delete)|kubectl patch) `)
 )
 
 func TestTheToursCommandsPrintWhatItShows(t *testing.T) {
-	u := newParallelUser(t)
+	// Not beside the newcomer, who builds wherry-hello:latest again: `why` would find an older build.
+	u := newUser(t)
 	tour, err := os.ReadFile(filepath.Join(checkout, "docs/tour.md"))
 	u.Check(err)
 	commands := shownCommand.FindAllStringSubmatch(string(tour), -1)
@@ -31,7 +31,7 @@ func TestTheToursCommandsPrintWhatItShows(t *testing.T) {
 	}
 	t.Cleanup(func() { tryWherry(t, u, "delete", "-f", "examples/hello.yaml") })
 	for _, shown := range commands {
-		line, words := strings.ReplaceAll(shown[1], "127.0.0.1:8080", u.OnHost(8080)), slices.DeleteFunc(strings.Fields(shown[2]), varying.MatchString)
+		line, words := strings.ReplaceAll(shown[1], "127.0.0.1:8080", u.OnHost(8080)), strings.Fields(varying.ReplaceAllString(shown[2], ""))
 		if strings.HasPrefix(line, "wherry undo ") {
 			line = "wherry undo " + lastRevision(t, u, "svc/hello")
 		}

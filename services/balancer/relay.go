@@ -22,12 +22,12 @@ const (
 func (b *balancer) serve(ctx context.Context, listener net.Listener, port string) {
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	for {
-		client, err := listener.Accept()
-		if err == nil {
+		switch client, err := listener.Accept(); {
+		case err == nil:
 			go b.relay(client, port)
-		} else if !service.Pause(ctx, acceptPause) {
+		case !service.Pause(ctx, acceptPause):
 			return
-		} else {
+		default:
 			slog.Warn("cannot accept a connection", "error", err)
 		}
 	}

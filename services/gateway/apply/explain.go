@@ -56,7 +56,9 @@ func (w *wait) reportMissing(ctx context.Context) error {
 func (w *wait) mayKnow(ctx context.Context, problem readiness.Problem) bool {
 	typed, name, _ := strings.Cut(problem.Object, "/")
 	kind := w.Pipeline.Kinds.ByTyped(typed)
-	if kind == nil || slices.ContainsFunc(w.subjects, func(s readiness.Subject) bool { return s.Namespace == problem.Namespace && s.Kind.Ref(s.Name) == problem.Object }) {
+	if kind == nil || slices.ContainsFunc(w.subjects, func(s readiness.Subject) bool {
+		return s.Namespace == problem.Namespace && s.Kind.Ref(s.Name) == problem.Object
+	}) {
 		return true
 	}
 	allowed, _ := w.Pipeline.Authorizer.Allows(ctx, w.User, auth.Action{Verb: "get", GroupResource: kind.GroupResource(), Namespace: problem.Namespace, Name: name})

@@ -104,7 +104,7 @@ func TestARemovedNodesCertificateStopsCountingForGood(t *testing.T) {
 func TestANodeThatCannotBeStartedLeavesNothing(t *testing.T) {
 	g, ctx := start(t)
 	attendAsAdder(ctx, t, g)
-	g.Post("/nodes", `{"nmae": "x"}`).Want(400, "nmae")
+	g.Post("/nodes", `{"naem": "x"}`).Want(400, "naem")
 	g.Post("/nodes", `{"name": "doomed"}`).Want(503, "no space left")
 	g.Get("/api/v1/nodes/doomed").Want(404)
 	g.Get("/api/v1/namespaces/kube-system/secrets/wherry-node-doomed").Want(404)

@@ -1,4 +1,4 @@
-// A trace as a waterfall: a row for each object, under the one that caused it, with a dot for each step.
+// A trace as a waterfall: a row for each object, under its owner or else its cause, with a dot for each step.
 import { h } from "./dom.js";
 import { count, duration, empty } from "./parts.js";
 
@@ -25,19 +25,18 @@ export function waterfall({ steps, truncated }) {
 function treeOf(steps) {
   const [rows, rowOfStep, roots] = [new Map(), new Map(), []];
   for (const step of steps) {
-    const parent = rowOfStep.get(step.parent);
-    const title = step.verb === "live" ? `rules on ${step.node}` : step.object;
-    const key = `${step.namespace} ${step.object} ${title}`;
-    if (!rows.has(key) && step.minor && parent) {
-      rowOfStep.set(step.id, parent);
-      continue;
-    }
-    if (!rows.has(key)) {
+    const keyOf = (name) => `${step.namespace} ${name}`;
+    const live = step.verb === "live";
+    const [key, cause] = [keyOf(live ? `${step.object} on ${step.node}` : step.object), rowOfStep.get(step.parent)];
+    const shown = !step.minor || !cause;
+    if (shown && !rows.has(key)) {
+      const title = live ? `rules on ${step.node}` : step.object;
+      const above = step.verb === "stored" ? null : (rows.get(keyOf(live ? step.object : step.owner)) ?? cause);
       rows.set(key, { key, title, kind: title.split("/")[0], steps: [], children: [] });
-      (parent?.children ?? roots).push(rows.get(key));
+      (above?.children ?? roots).push(rows.get(key));
     }
-    if (!step.minor || !parent) rows.get(key).steps.push(step);
-    rowOfStep.set(step.id, rows.get(key));
+    if (shown) rows.get(key).steps.push(step);
+    rowOfStep.set(step.id, rows.get(key) ?? cause);
   }
   return roots;
 }
