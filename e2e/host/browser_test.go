@@ -104,6 +104,6 @@ func (b browser) apply(documents ...string) {
 func (b browser) visit(object string) {
 	b.t.Helper()
 	b.press("Escape", "/")
-	b.do(chromedp.KeyEvent(object+"\r"))
+	b.do(chromedp.KeyEvent(object + "\r"))
 	b.await("h1", object)
 }
