@@ -57,7 +57,7 @@ func TestABrowserSignsInAppliesWatchesAndReadsADiagnosis(t *testing.T) {
 	b.apply(cluster.Pod{Name: "broken", Command: `[specimen, exit, "3", "` + markup + `"]`}.Manifest())
 	b.await(".result", "not serving")
 	b.await(".problem", "runtime", "pod/broken", "3", markup)
-	b.press("o")
+	b.press("Escape", "o")
 	b.await(".workloads", "broken", "web")
 	b.await(".problem", "pod/broken")
 	b.visit("pod/broken")
