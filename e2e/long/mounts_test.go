@@ -35,9 +35,9 @@ func TestTheAgentsMountsAndHostNetworkOutlastRestartsAndLeaveNothing(t *testing.
 	cluster.Run(t, command(t, "make", "offline-images"))
 	before := runPod(u, "app", `nodeName: node-2
 hostNetwork: true
-volumes: [{name: work, emptyDir: {medium: Memory, sizeLimit: 1Mi}}]
-containers: [{name: app, $IDLE, resources: {requests: {cpu: 10m}}, volumeMounts: [{name: work, mountPath: /work, subPath: part}]}]`)
-	u.Shell("app", "app", "echo kept >/work/note")
+volumes: [{name: work, emptyDir: {medium: Memory, sizeLimit: 1Mi}}, {name: disk, emptyDir: {}}]
+containers: [{name: app, $IDLE, resources: {requests: {cpu: 10m}}, volumeMounts: [{name: work, mountPath: /work, subPath: part}, {name: disk, mountPath: /disk}]}]`)
+	u.Shell("app", "app", "echo kept >/work/note; echo kept >/disk/note")
 	network := u.Shell("app", "app", "readlink /proc/self/ns/net")
 	mounted := func() int {
 		table, err := os.ReadFile("/proc/self/mountinfo")
@@ -52,6 +52,7 @@ containers: [{name: app, $IDLE, resources: {requests: {cpu: 10m}}, volumeMounts:
 	resize(u, "app", "app", "{requests: {cpu: 20m}}")
 	expectEqual(t, "the container", cluster.App(awaitResize(u, "app", "")).ContainerID, cluster.App(before).ContainerID)
 	expectEqual(t, "the pod's mounts on the host", mounted(), 1)
+	expectEqual(t, "the file in memory", u.Shell("app", "app", "cat /work/note"), "kept")
 
 	// A holder that is killed leaves its pods running, and this one in a namespace that is no longer the node's.
 	docker(t, "compose", "kill", "node-2")
@@ -60,7 +61,8 @@ containers: [{name: app, $IDLE, resources: {requests: {cpu: 10m}}, volumeMounts:
 	if u.Shell("app", "app", "readlink /proc/self/ns/net") == network {
 		t.Error("the pod is still in the old namespace")
 	}
-	expectEqual(t, "the file", u.Shell("app", "app", "cat /work/note"), "kept")
+	// The node's memory goes once neither its holder nor its agent runs, as a machine's does.
+	expectEqual(t, "the file on disk", u.Shell("app", "app", "cp /disk/note /work/copy; cat /work/copy"), "kept")
 	u.Kubectl("delete", "pod", "app")
 	expectEqual(t, "the pod's mounts on the host", mounted(), 0)
 }

@@ -114,6 +114,10 @@ func together(inquiries []inquiry) []finding {
 // complete adds what should be there and is not, and puts the findings in order. Of a replica that
 // has moved between gateways, the better news counts.
 func complete(found []finding, nodes []string) []finding {
+	// Nobody misses the services of a node that has been removed.
+	found = slices.DeleteFunc(found, func(f finding) bool {
+		return (f.Name == agent || f.Name == proxy) && f.State == health.Down && !slices.Contains(nodes, f.Replica)
+	})
 	for _, name := range []string{controller, scheduler} {
 		if !slices.ContainsFunc(found, func(f finding) bool { return f.Name == name }) {
 			found = append(found, down(identity{component: name}, "no replica is connected"))
