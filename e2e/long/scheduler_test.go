@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"wherry.dev/wherry/e2e/cluster"
 )
 
@@ -55,10 +57,12 @@ func TestAPodWaitsForAHostPortOnTheNodeOfItsAffinity(t *testing.T) {
 func TestImagesPreferencesAndZonesChooseBetweenNodesThatFit(t *testing.T) {
 	u := newUser(t)
 	expectOn := func(node string, pod cluster.Pod) {
-		u.Run(pod)
-		u.Expect(u.Pod(pod.Name).Spec.NodeName, node)
+		u.Apply(pod.Manifest())
+		u.Expect(u.AwaitPod(pod.Name, "is bound", func(p *corev1.Pod) bool { return p.Spec.NodeName != "" }).Spec.NodeName, node)
 	}
-	// Both nodes have one engine's images, so the difference is the test's own.
+	// Both nodes have one engine's images, so the difference is the test's own, and an agent at work would correct it.
+	docker(t, "compose", "pause", "node-2-agent")
+	defer docker(t, "compose", "unpause", "node-2-agent")
 	defer mergePatch(u, "node/node-2 --subresource=status", `{"status": {"images": null}}`)
 	mergePatch(u, "node/node-2 --subresource=status", fmt.Sprintf(`{"status": {"images": [{"names": [%q], "sizeBytes": 1000000000}]}}`, cluster.Image))
 	expectOn("node-2", cluster.Pod{Name: "first"})
