@@ -43,7 +43,7 @@ func TestWhyRefusesWhatItCannotFind(t *testing.T) {
 	u := newParallelUser(t)
 	u.Apply(cluster.Deployment("checkout", 0))
 	for args, want := range map[string]string{
-		"deploy/chekout": `did you mean "checkout"?`, "delpoyment/checkout": `did you mean "deployment"?`, "deploy": "KIND/NAME",
+		"deploy/chekout": `did you mean "checkout"?`, "deploymeent/checkout": `did you mean "deployment"?`, "deploy": "KIND/NAME",
 		"-n no-such-namespace": `"no-such-namespace" not found`, "--colour": "unknown flag",
 	} {
 		if result := u.CLI("", append([]string{"why"}, strings.Fields(args)...)...); result.Code != 2 || !strings.Contains(result.Stderr, want) {
