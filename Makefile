@@ -3,6 +3,7 @@
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-print-directory
 export CGO_ENABLED := 0
+KUBE_PROGRAMS := kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy
 
 .PHONY: up down clean demo rotate-token rotate-storage-key build tools offline-images dist schema-fixture
 .PHONY: test test-long faults outages soak differential lint generate help compose FORCE
@@ -94,7 +95,8 @@ COMPOSE := github.com/docker/compose/v5
 HELM := helm.sh/helm/v4
 
 $(eval $(call tool,kubectl,kubectl,k8s.io/kubernetes/cmd/kubectl,$(KUBE_FLAGS)))
-$(eval $(call tool,kube-apiserver,peer,k8s.io/kubernetes/cmd/kube-apiserver,$(KUBE_FLAGS)))
+$(foreach p,$(KUBE_PROGRAMS),$(eval $(call tool,$p,peer,k8s.io/kubernetes/cmd/$p,$(KUBE_FLAGS))))
+$(eval $(call tool,kine,kine,github.com/k3s-io/kine))
 $(eval $(call tool,etcd,peer,go.etcd.io/etcd/server/v3))
 $(eval $(call tool,helm,helm,$(HELM)/cmd/helm,-X $(HELM)/internal/version.version=$(call pinned,helm,$(HELM))))
 $(eval $(call tool,docker-compose,compose,$(COMPOSE)/cmd,-X $(COMPOSE)/internal.Version=$(call pinned,compose,$(COMPOSE))))
