@@ -86,9 +86,11 @@ func (c Cluster) Visit(port int) (string, error) {
 func (u *User) KeepVisiting(port int) (stop func() error) {
 	ctx, cancel := context.WithCancel(u.t.Context())
 	outcome := make(chan error, 1)
+	visits := 0
 	go func() {
 		var err error
 		for pace := time.Tick(10 * time.Millisecond); err == nil; <-pace {
+			visits++
 			if _, err = u.Visit(port); ctx.Err() != nil {
 				break
 			}
@@ -97,7 +99,9 @@ func (u *User) KeepVisiting(port int) (stop func() error) {
 	}()
 	return func() error {
 		cancel()
-		return <-outcome
+		err := <-outcome
+		u.t.Logf("%d requests were sent to the application", visits)
+		return err
 	}
 }
 

@@ -1,61 +1,91 @@
 package faults
 
 import (
-	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"wherry.dev/wherry/e2e/cluster"
 )
 
 // The cluster moves to a synchronous standby, and then back to the old primary, which has none of
-// what was written meanwhile.
+// what was written meanwhile. Gateways that run on remember what they served; restarted ones have only their notes.
 func TestOutageWithAFailoverAndAnOlderDatabase(t *testing.T) {
-	s := newStack(t)
-	primary := s.containers(postgres)[0]
-	s.useDatabase("postgres://wherry@postgres,standby/wherry")
-	t.Cleanup(func() { s.useDatabase("") })
-	standby := s.startStandby(primary)
-	app := s.deployApplication()
+	for name, restarted := range map[string]bool{"under running gateways": false, "under restarted gateways": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newStack(t)
+			primary := s.containers(postgres)[0]
+			s.use("DATABASE_URL", "postgres://wherry@postgres,standby/wherry", gateway)
+			standby := s.startStandby(primary)
+			app := s.deployApplication()
+			s.failOver(primary, standby)
+			s.fallBack(standby, primary, restarted)
+			app.expectUndisturbed()
+		})
+	}
+}
 
+func (s stack) failOver(primary, standby string) {
 	run := s.startClients(1)
 	s.awaitReconciliation()
 	s.docker("kill", primary)
 	s.sql(standby, "SELECT pg_promote()")
 	promoted := run.Elapsed()
 	s.awaitAPI()
-	s.Deploy(cluster.Deployment("lost", 1), cluster.ConfigMap("lost", "soon"))
+	s.awaitReconciliation()
 	record, summary := s.judge(run)
-	t.Logf("writes resumed %s after the standby's promotion\n%s", rounded(firstWriteAfter(record, promoted)), summary)
+	s.t.Logf("writes resumed %s after the standby's promotion\n%s", rounded(firstWriteAfter(record, promoted)), summary)
+}
 
+func (s stack) fallBack(newer, older string, restartGateways bool) {
+	s.Deploy(cluster.Deployment("lost", 1), cluster.ConfigMap("lost", "soon"))
 	_, lost, _ := strings.Cut(cluster.App(&s.Pods("lost")[0]).ContainerID, "://")
-	served := s.revision()
-	gateways := s.containers(gateway)
-	s.all("kill", append(gateways, standby))
-	s.docker("start", primary)
+	served, gateways := s.revision(), s.containers(gateway)
+	open := s.watchFrom(served)
+	if restartGateways {
+		s.all("kill", gateways)
+	}
+	s.docker("kill", newer)
+	s.docker("start", older)
 	s.Until("the old primary is up", func() error {
-		result := cluster.Try(t, s.command("exec", primary, "pg_isready"))
+		result := cluster.Try(s.t, s.command("exec", older, "pg_isready"))
 		return cluster.Unless(result.Code == 0, "%s", result.Output())
 	})
-	s.requireStandby(primary, "")
+	s.requireStandby(older, "")
 	s.all("start", gateways)
 	s.awaitAPI()
 
 	s.Expect(s.Try("get", "configmap", "lost").Output(), "NotFound")
 	if now := s.revision(); now <= served {
-		t.Errorf("the cluster is at revision %d again, and has served %d", now, served)
+		s.t.Errorf("the cluster is at revision %d again, and has served %d", now, served)
 	}
-	watch := s.Request(http.MethodGet, fmt.Sprintf("/api/v1/namespaces/%s/configmaps?watch=true&timeoutSeconds=5&resourceVersion=%d", s.Namespace, served), "")
-	s.Expect(watch.Body, `"type":"ERROR"`, `"code":410`)
+	if !restartGateways {
+		s.expectExpired("a watch that was open", open)
+	}
+	s.expectExpired("a watch that resumes", s.watchFrom(served))
 	s.Until("the agent has stopped the pod that the database does not know", func() error {
 		return cluster.Unless(s.docker("ps", "--quiet", "--filter", "id="+lost) == "", "it runs")
 	})
 	s.Deploy(cluster.Deployment("lost", 2), cluster.Service("lost"))
-	app.expectUndisturbed()
+}
+
+func (s stack) watchFrom(revision int64) watch.Interface {
+	w, err := s.CoreV1().ConfigMaps(s.Namespace).Watch(s.t.Context(), metav1.ListOptions{
+		ResourceVersion: strconv.FormatInt(revision, 10), TimeoutSeconds: new(int64(cluster.Patience.Seconds())),
+	})
+	s.Check(err)
+	return w
+}
+
+func (s stack) expectExpired(which string, w watch.Interface) {
+	s.t.Helper()
+	if event := <-w.ResultChan(); event.Type != watch.Error || !apierrors.IsResourceExpired(apierrors.FromObject(event.Object)) {
+		s.t.Errorf("%s got %+v, want 410", which, event)
+	}
 }
 
 func (s stack) revision() int64 {
@@ -64,12 +94,6 @@ func (s stack) revision() int64 {
 	revision, err := strconv.ParseInt(list.ResourceVersion, 10, 64)
 	s.Check(err)
 	return revision
-}
-
-func (s stack) useDatabase(url string) {
-	up := s.command("compose", "up", "--detach", "--wait", "--no-deps", gateway)
-	up.Env = append(up.Environ(), "DATABASE_URL="+url)
-	cluster.Run(s.t, up)
 }
 
 // startStandby returns a copy of the primary, for which each of its commits then waits.

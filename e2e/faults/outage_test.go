@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -95,6 +96,28 @@ func TestOutageOfPostgresWhileTheGatewayStarts(t *testing.T) {
 	})
 	s.awaitAPI()
 	s.Deploy(cluster.Deployment("afterwards", 1))
+}
+
+// The cluster's own NATS is stopped, and NATS_URL names a server that has only the block which docs/replicas.md asks for.
+func TestOutageOfNATSWhereATeamHasItsOwn(t *testing.T) {
+	s := newStack(t)
+	own := s.containers(nats)
+	theirs := s.docker("run", "--detach", "--label", s.label(), "--network", s.project+"_default", "--network-alias", "theirs",
+		"--volume", s.project+"_nats-credentials:/run/wherry:ro", s.inspect(own[0], "{{.Image}}"), "--config", "/run/wherry/nats.conf", "--port", "4333", "--trace")
+	t.Cleanup(func() { s.docker("rm", "--force", theirs) })
+	s.use("NATS_URL", "nats://theirs:4333", gateway, controller, scheduler, "node-1-agent", "node-1-proxy", "node-2-agent", "node-2-proxy")
+	t.Cleanup(func() { s.all("start", own) })
+	s.all("stop", own)
+
+	s.awaitAPI()
+	s.Deploy(cluster.Deployment("elsewhere", 2), cluster.Service("elsewhere"))
+	// Changes would also come over gRPC, so it takes the server's word that it has delivered them.
+	for _, view := range []string{"controller", "scheduler", "proxy", "node.node-1", "node.node-2"} {
+		delivery := regexp.MustCompile(`MSG feed\.\w+\.` + regexp.QuoteMeta(view) + " ")
+		s.Until("the server delivers the view "+view, func() error {
+			return cluster.Unless(delivery.MatchString(cluster.Try(t, s.command("logs", theirs)).Output()), "its log has no such message")
+		})
+	}
 }
 
 func (s stack) during(f fault, meanwhile func()) {

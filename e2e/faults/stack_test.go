@@ -89,6 +89,17 @@ func (s stack) starts(containers []string) string {
 	return s.docker(append([]string{"inspect", "--format", "{{.Name}} {{.State.StartedAt}}"}, containers...)...)
 }
 
+// use gives services a setting until the test ends.
+func (s stack) use(setting, value string, services ...string) {
+	recreate := func(value string) {
+		up := s.command(append([]string{"compose", "up", "--detach", "--wait", "--no-deps"}, services...)...)
+		up.Env = append(up.Environ(), setting+"="+value)
+		cluster.Run(s.t, up)
+	}
+	s.t.Cleanup(func() { recreate("") })
+	recreate(value)
+}
+
 func (s stack) sql(container, statement string) string {
 	s.t.Helper()
 	return s.docker("exec", container, "psql", "--username", "wherry", "--tuples-only", "--no-align", "--command", statement)
