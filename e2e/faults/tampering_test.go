@@ -17,6 +17,8 @@ func TestTheCheckerCatchesARealStoreAndFeedThatAreBroken(t *testing.T) {
 	s.Until("the log has some length", func() error {
 		return cluster.Has(s.sql(database, "SELECT count(*) > 100 FROM changes WHERE "+own), "t")
 	})
+	// A later write could mend the damage before anybody has read it.
+	run.StopWriters()
 	s.all("kill", gateways)
 	// Objects go back to an earlier version, and the log gets holes.
 	s.sql(database, `
@@ -25,7 +27,7 @@ func TestTheCheckerCatchesARealStoreAndFeedThatAreBroken(t *testing.T) {
 		DELETE FROM changes WHERE revision % 2 = 0 AND `+own)
 	s.all("start", gateways)
 	s.awaitAPI()
-	s.awaitReconciliation()
+	run.Replay(t.Context())
 
 	found := history.Check(run.finish(t.Context())).Violations
 	for _, want := range []history.Kind{history.NotLinearizable, history.Incomplete} {

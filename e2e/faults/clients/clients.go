@@ -30,7 +30,9 @@ type Store interface {
 type Run struct {
 	connect func() Store
 	began   time.Time
-	values  atomic.Int64
+	// from is the revision at which the run began.
+	from   int64
+	values atomic.Int64
 	// goal is the revision that the watchers must reach, once the writers have stopped.
 	goal              atomic.Int64
 	stopped           atomic.Bool
@@ -43,20 +45,30 @@ type Run struct {
 // Start sets clients to work on a store that has none of their objects. They give up when ctx ends.
 func Start(ctx context.Context, seed uint64, connect func() Store) *Run {
 	r := &Run{connect: connect, began: time.Now()}
-	from := r.insist(ctx, connect(), history.Request{Verb: history.List}).Revision
+	r.from = r.insist(ctx, connect(), history.Request{Verb: history.List}).Revision
 	for client := 1; client <= writers; client++ {
 		r.writing.Go(func() { r.write(ctx, client, rand.New(rand.NewPCG(seed, uint64(client)))) })
 	}
 	for i, w := range watchers {
-		r.watching.Go(func() { r.watch(ctx, w, from, rand.New(rand.NewPCG(seed, uint64(writers+1+i)))) })
+		r.watching.Go(func() { r.watch(ctx, w, rand.New(rand.NewPCG(seed, uint64(writers+1+i)))) })
 	}
 	return r
 }
 
-// Finish stops the writers, reads every group once more and lets the watchers catch up.
-func (r *Run) Finish(ctx context.Context) history.History {
+// StopWriters returns once every request has its answer. The watchers go on.
+func (r *Run) StopWriters() {
 	r.stopped.Store(true)
 	r.writing.Wait()
+}
+
+// Replay adds a watcher that starts where the run did.
+func (r *Run) Replay(ctx context.Context) {
+	r.watching.Go(func() { r.watch(ctx, habits{name: "the late watcher"}, rand.New(rand.NewPCG(0, 0))) })
+}
+
+// Finish stops the writers, reads every group once more and lets the watchers catch up.
+func (r *Run) Finish(ctx context.Context) history.History {
+	r.StopWriters()
 	store, goal := r.connect(), int64(1)
 	for group := range int(r.values.Load()/groupLife) + 1 {
 		goal = max(goal, r.insist(ctx, store, history.Request{Verb: history.List, Key: history.Key{Group: group}}).Revision)

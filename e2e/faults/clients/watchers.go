@@ -22,15 +22,15 @@ var watchers = []habits{
 	{name: "the watcher that looks back", lookBack: 300},
 }
 
-func (r *Run) watch(ctx context.Context, h habits, start int64, random *rand.Rand) {
+func (r *Run) watch(ctx context.Context, h habits, random *rand.Rand) {
 	store, record := r.connect(), history.Watcher{Name: h.name, Selective: h.selective}
 	defer func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.record.Watchers = append(r.record.Watchers, record)
 	}()
-	for cursor := start; r.goal.Load() == 0 || cursor < r.goal.Load(); {
-		stream := store.Watch(ctx, max(start, cursor-random.Int64N(h.lookBack+1)), h.selective)
+	for cursor := r.from; r.goal.Load() == 0 || cursor < r.goal.Load(); {
+		stream := store.Watch(ctx, max(r.from, cursor-random.Int64N(h.lookBack+1)), h.selective)
 		if len(stream.Events) > 0 || stream.Expired {
 			record.Streams, cursor = append(record.Streams, stream), stream.Cursor()
 		}
