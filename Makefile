@@ -36,6 +36,10 @@ test: compose bin/gotestsum bin/golangci-lint tools ## Run lint, unit, integrati
 test-long: compose bin/gotestsum bin/helm tools ## Run the e2e tests that take minutes, Helm and an operator among them
 	@scripts/test long
 
+.PHONY: test-hosts
+test-hosts: compose bin/gotestsum tools ## Test a server, hosts that join it and restarts, on Docker engines of its own; needs root
+	@scripts/test-hosts
+
 faults: compose bin/gotestsum tools ## Check what clients see while a cluster of its own is broken; DURATION=1m SEED= REPLICAS=0
 	@scripts/faults faults
 

@@ -10,12 +10,18 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"wherry.dev/wherry/services/internal/dockervolume"
+	"wherry.dev/wherry/services/internal/hosts"
+	"wherry.dev/wherry/services/internal/join"
 )
 
 func nodeCommand(api *gateway) *cobra.Command {
 	command := &cobra.Command{Use: "node", Short: "Add and remove nodes, and look at their rules"}
-	command.AddCommand(nodeAddCommand(api), nodeRemoveCommand(api), nodeRulesCommand(api))
+	command.AddCommand(nodeAddCommand(api), nodeTokenCommand(api), nodeRemoveCommand(api), nodeRulesCommand(api))
 	return command
 }
 
@@ -65,9 +71,10 @@ func nodeAddCommand(api *gateway) *cobra.Command {
 
 func nodeRemoveCommand(api *gateway) *cobra.Command {
 	command := &cobra.Command{
-		Use: "rm NAME", Short: "Drain a node that was added, and remove it", Args: oneNodeName,
+		Use: "rm NAME", Short: "Drain a node that was added or has joined, and remove it", Args: oneNodeName,
 		Long: "Drain a node that was added, within the disruption budgets, and then remove its containers, its volumes,\n" +
-			"its credentials and its Node. The volumes of claims stay. If the drain fails, the node stays, cordoned.",
+			"its credentials and its Node. The volumes of claims stay. If the drain fails, the node stays, cordoned.\n" +
+			"For a node on another host, it prints the command that removes the containers there.",
 	}
 	force := command.Flags().Bool("force", false, "also evict the pods that no controller would make again")
 	timeout := command.Flags().Duration("timeout", 5*time.Minute, "how long the drain may take")
@@ -77,6 +84,10 @@ func nodeRemoveCommand(api *gateway) *cobra.Command {
 		if _, err := api.call(ctx, http.MethodDelete, "/nodes/"+name, url.Values{"dryRun": {"All"}}, nil); err != nil {
 			return err
 		}
+		node, err := fetch[corev1.Node](ctx, api, http.MethodGet, "/api/v1/nodes/"+name, nil)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
 		if err := (&drain{api: api, node: name, force: *force, out: command.OutOrStdout()}).run(ctx, *timeout); err != nil {
 			return err
 		}
@@ -84,6 +95,9 @@ func nodeRemoveCommand(api *gateway) *cobra.Command {
 			return err
 		}
 		fmt.Fprintf(command.OutOrStdout(), "node/%s removed\n", name)
+		if node.Labels[dockervolume.EngineLabel] == name && name != hosts.ServerEngine {
+			fmt.Fprintf(command.OutOrStdout(), "To remove its containers, run this on its host:\n%s%s node-agent leave\n", onGuest, join.GuestImage)
+		}
 		return nil
 	}
 	return command

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nkeys"
@@ -20,6 +21,8 @@ type cluster struct {
 	name   string
 	nodes  []string
 	server string
+	// public is the host by which other machines reach the API, if they do.
+	public string
 	// volumes has a directory for each service, named after it.
 	volumes            string
 	root, unprivileged owner
@@ -81,17 +84,17 @@ type identity struct {
 	subject pki.Subject
 }
 
-// certify also renews the certificate of a service that was not running when that was due.
+// certify also renews the certificate of a service that was not running when that was due, or whose hosts have changed.
 func (id identity) certify(f folder, authority *pki.Authority) error {
 	issue := func() (pki.Pair, error) { return authority.Issue(id.subject) }
 	if err := f.pair(pki.CertFile, pki.KeyFile, issue); err != nil {
 		return err
 	}
 	own, err := pki.Load(f.path)
-	if err != nil || time.Now().Before(own.Due()) {
+	if err != nil || time.Now().Before(own.Due()) && serves(own.Certificate(), id.subject.Hosts) {
 		return err
 	}
-	renewed, err := authority.Renew(own.Certificate(), pki.Lifetime)
+	renewed, err := authority.Reissue(id.subject, own.Certificate())
 	if err != nil {
 		return err
 	}
@@ -116,8 +119,12 @@ func (c cluster) prepareAudit() error {
 }
 
 func (c cluster) identities() []identity {
+	api := gateway
+	if c.public != "" && !slices.Contains(api.Hosts, c.public) {
+		api.Hosts = append(slices.Clip(api.Hosts), c.public)
+	}
 	all := []identity{
-		{"gateway", c.unprivileged, gateway},
+		{"gateway", c.unprivileged, api},
 		{"controller", c.unprivileged, pki.Controller},
 		{"scheduler", c.unprivileged, pki.Scheduler},
 	}

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/internal/service"
 )
 
@@ -29,6 +31,13 @@ func run(context.Context) error {
 	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
 		return fmt.Errorf("WHERRY_API_PORT must be a port from 1 to 65535, not %q", port)
 	}
+	public, err := parsePublicHost(service.Setting("WHERRY_PUBLIC_HOST", ""))
+	if err != nil {
+		return err
+	}
+	if _, err := network.HostRange(); err != nil {
+		return err
+	}
 	checkout, err := os.Stat("/checkout")
 	if err != nil {
 		return fmt.Errorf("finding the owner of the checkout: %w", err)
@@ -38,7 +47,8 @@ func run(context.Context) error {
 	c := cluster{
 		name:         service.Setting("WHERRY_CLUSTER", "wherry"),
 		nodes:        strings.Split(service.Setting("WHERRY_NODES", "node-1,node-2"), ","),
-		server:       "https://" + net.JoinHostPort("127.0.0.1", port),
+		server:       "https://" + net.JoinHostPort(cmp.Or(public, "127.0.0.1"), port),
+		public:       public,
 		volumes:      "/credentials",
 		root:         root,
 		unprivileged: unprivileged,

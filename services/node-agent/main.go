@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -15,18 +18,32 @@ import (
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/feed"
+	"wherry.dev/wherry/services/internal/hosts"
 	"wherry.dev/wherry/services/internal/join"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/calls"
 	"wherry.dev/wherry/services/node-agent/docker"
 	"wherry.dev/wherry/services/node-agent/errands"
 	"wherry.dev/wherry/services/node-agent/forward"
+	"wherry.dev/wherry/services/node-agent/guest"
 	"wherry.dev/wherry/services/node-agent/node"
 	"wherry.dev/wherry/services/node-agent/pods"
+	"wherry.dev/wherry/services/node-agent/tunnel"
 	"wherry.dev/wherry/services/node-agent/volumes"
 )
 
-func main() { service.Main("node-agent", run) }
+func main() {
+	if len(os.Args) == 1 {
+		service.Main("node-agent", run)
+		return
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	err := guest.Run(ctx, os.Args[1:], os.Stdout)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
 
 type settings struct {
 	docker.Config
@@ -35,6 +52,7 @@ type settings struct {
 	ingressPorts forward.IngressPorts
 	// engine names the Docker engine. A node that is not told shares its volumes with no other.
 	engine string
+	server hosts.Server
 }
 
 func readSettings() (settings, error) {
@@ -49,6 +67,10 @@ func readSettings() (settings, error) {
 	if faults := validation.IsValidLabelValue(s.engine); len(faults) > 0 {
 		return s, fmt.Errorf("WHERRY_ENGINE cannot be %q: %s", s.engine, faults[0])
 	}
+	var err error
+	if s.server, err = hosts.ServerFromEnvironment(); err != nil {
+		return s, err
+	}
 	switch ports := service.Setting("WHERRY_HOST_PORTS", "off"); ports {
 	case "off":
 	case "on":
@@ -56,7 +78,6 @@ func readSettings() (settings, error) {
 		if s.hostAddress, _ = netip.ParseAddr(text); !s.hostAddress.IsValid() {
 			return s, fmt.Errorf("WHERRY_HOST_ADDRESS must be an IP address of the host, not %q", text)
 		}
-		var err error
 		if s.ingressPorts, err = forward.ReadIngressPorts(); err != nil {
 			return s, err
 		}
@@ -80,10 +101,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := join.As(ctx, join.Agent); err != nil {
-		return err
-	}
-	gateway, err := client.Dial(client.FromEnvironment())
+	gateway, err := client.Enrol(ctx, join.Agent)
 	if err != nil {
 		return err
 	}
@@ -119,19 +137,25 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 		own.mirrors.Notice(s, changes)
 	}
 	keeper := node.Keeper{
-		Name: s.Node, Address: host.holder.Address, Machine: host.machine, Engine: s.engine, Warden: config.Warden,
+		Name: s.Node, Address: host.holder.Address, Public: host.public, Machine: host.machine, Engine: s.engine, Warden: config.Warden,
 		Driver: driver, Gateway: gateway, View: &view.Cache, Stored: await(),
 	}
 	ports := &forward.Keeper{
-		Node: s.Node, Host: s.hostAddress, Ingress: s.ingressPorts, Holder: host.holder, Targets: host.disk.Join("forwarders"),
+		Node: s.Node, Host: s.hostAddress, Public: host.public, Ingress: s.ingressPorts, Holder: host.holder, Targets: host.disk.Join("forwarders"),
 		Driver: driver, Gateway: gateway, Services: services,
+	}
+	link := &tunnel.Keeper{Node: s.Node, Holder: host.holder, Server: s.server, Driver: driver, Nodes: services, Fits: config.CNI == nil, Tried: await()}
+	services.OnChange = func(state *cache.State, changes []cache.Change) {
+		if link.Notice(state, changes); s.hostAddress.IsValid() {
+			ports.Notice(state, changes)
+		}
 	}
 	holder := &holderGuard{driver: driver, holder: host.holder}
 
 	group, ctx := errgroup.WithContext(ctx)
 	always := func(part func(context.Context)) { group.Go(func() error { part(ctx); return nil }) }
 	if s.hostAddress.IsValid() {
-		services.OnChange, ports.Stored = ports.Notice, await()
+		ports.Stored = await()
 		group.Go(func() error { return ports.Run(ctx) })
 	}
 	group.Go(func() error { return manager.Run(ctx) })
@@ -145,6 +169,7 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 	always(func(ctx context.Context) { runEquipment(ctx, config, manager.Changed) })
 	always(errands.Runner{Node: s.Node, Driver: driver, Gateway: gateway, View: &view.Cache}.Run)
 	always(own.run)
+	always(link.Run)
 	always(reporter{gateway, view, manager, awaited}.run)
 	always(func(ctx context.Context) { gateway.Follow(ctx, feed.NodeViewPrefix+s.Node, view) })
 	always(func(ctx context.Context) { gateway.Follow(ctx, feed.PortsView, services) })

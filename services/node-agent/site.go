@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/docker"
@@ -19,6 +20,8 @@ type site struct {
 	machine      docker.Machine
 	holder       docker.Holder
 	disk, memory volumes.Folder
+	// public is where other machines reach the host, if that is known.
+	public netip.Addr
 }
 
 func survey(ctx context.Context, driver *docker.Driver) (s site, err error) {
@@ -34,6 +37,7 @@ func survey(ctx context.Context, driver *docker.Driver) (s site, err error) {
 	case !shared:
 		return s, errStranded
 	}
+	s.public = publicAddress(ctx)
 	s.disk.Here, s.memory.Here = "/var/lib/wherry", "/var/lib/wherry-memory"
 	if s.disk.OnHost, err = driver.HostPath(ctx, s.disk.Here); err != nil {
 		return s, err

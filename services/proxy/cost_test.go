@@ -19,6 +19,7 @@ import (
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/hosts"
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
 	"wherry.dev/wherry/services/proxy/health"
 	"wherry.dev/wherry/services/proxy/ingress"
@@ -56,7 +57,7 @@ func newKernel(t testing.TB) *kernel.Kernel {
 	check(t, links.LinkAdd(uplink))
 	check(t, links.AddrAdd(uplink, &netlink.Addr{IPNet: &net.IPNet{IP: net.IPv4(172, 30, 0, 11), Mask: net.CIDRMask(24, 32)}}))
 	check(t, links.RouteAdd(&netlink.Route{LinkIndex: uplink.Index, Gw: net.IPv4(172, 30, 0, 1)}))
-	k, err := kernel.Open(namespace, false)
+	k, err := kernel.Open(namespace, false, hosts.Server{})
 	check(t, err)
 	t.Cleanup(k.Close)
 	return k

@@ -15,6 +15,7 @@ import (
 
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/feed"
+	"wherry.dev/wherry/services/internal/hosts"
 	"wherry.dev/wherry/services/internal/join"
 	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/internal/service"
@@ -45,16 +46,17 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Credentials come first, so that a proxy started outside a cluster changes nothing.
-	if err := join.As(ctx, join.Proxy); err != nil {
+	server, err := hosts.ServerFromEnvironment()
+	if err != nil {
 		return err
 	}
-	gateway, err := client.Dial(client.FromEnvironment())
+	// Credentials come first, so that a proxy started outside a cluster changes nothing.
+	gateway, err := client.Enrol(ctx, join.Proxy)
 	if err != nil {
 		return err
 	}
 	defer gateway.Close()
-	namespace, err := kernel.Open(netns.None(), egress == "on")
+	namespace, err := kernel.Open(netns.None(), egress == "on", server)
 	if err != nil {
 		return err
 	}
@@ -67,7 +69,7 @@ func run(ctx context.Context) error {
 
 	reports := newReporter(gateway.Report)
 	address, front := namespace.Address().Addr(), &entrance{dataplane: namespace, ruled: make(chan struct{}, 1)}
-	f := newFollower(rules.Node{Name: name, Address: namespace.Address()}, front, reports.reached)
+	f := newFollower(rules.Node{Name: name, Address: namespace.Address(), Server: server}, front, reports.reached)
 	directory := &ingress.Directory{Cache: &f.cache, Node: name}
 	checks := &health.Server{Cache: &f.cache, Node: name, Address: address}
 	front.server, f.listeners = ingress.NewServer(directory, directory.Dial), append(f.listeners, directory.Notice, checks.Notice)

@@ -49,10 +49,20 @@ func (a *Authenticator) Authenticate(r *http.Request) (User, error) {
 	if token == "" {
 		return User{}, apierrors.NewUnauthorized("Unauthorized: the request has no bearer token; with curl, pass -K .wherry/curlrc")
 	}
-	user, _, err := a.Review(r.Context(), token, nil)
+	user, err := a.bearer(r, token)
 	if errors.Is(err, ErrBadToken) {
 		return User{}, apierrors.NewUnauthorized("Unauthorized: " + err.Error())
 	}
+	return user, err
+}
+
+func (a *Authenticator) bearer(r *http.Request, token string) (User, error) {
+	if claims, isJoining := join.Parse(token); isJoining && r.URL.Path == join.Path {
+		// Whether its age matters there depends on the key, which membership judges.
+		user, _, err := a.applicant(r.Context(), claims.Node, token)
+		return user, err
+	}
+	user, _, err := a.Review(r.Context(), token, nil)
 	return user, err
 }
 
@@ -93,7 +103,10 @@ func (a *Authenticator) Review(ctx context.Context, token string, audiences []st
 	claims, isJoining := join.Parse(token)
 	switch name, isPersonal := users.Claimed(token); {
 	case isJoining:
-		user, err = a.applicant(ctx, claims.Node, token)
+		var expired bool
+		if user, expired, err = a.applicant(ctx, claims.Node, token); expired {
+			err = fmt.Errorf("%w: it has expired", ErrBadToken)
+		}
 	case isPersonal:
 		user, err = a.person(ctx, name, token)
 	case strings.Count(token, ".") == 2:

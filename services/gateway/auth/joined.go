@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -53,20 +52,18 @@ func CheckAdmitted(ctx context.Context, objects *replica.Replica, cert *x509.Cer
 }
 
 // applicant returns the bearer of a join token, whose UID is that of the node's Secret.
-func (a *Authenticator) applicant(ctx context.Context, node, token string) (User, error) {
+func (a *Authenticator) applicant(ctx context.Context, node, token string) (user User, expired bool, err error) {
 	secret, err := admissionOf(ctx, a.replica, node, func(s *corev1.Secret) bool { return matches(token, s.Data[join.DigestKey]) })
 	if err != nil {
-		return User{}, err
+		return User{}, false, err
 	}
 	if secret == nil {
-		return User{}, fmt.Errorf("%w: it is wrong, or its node has been removed", ErrBadToken)
+		return User{}, false, fmt.Errorf("%w: it is wrong or has been replaced, or its node has been removed", ErrBadToken)
 	}
-	if end, err := time.Parse(time.RFC3339, string(secret.Data[join.ExpiresKey])); err != nil || time.Now().After(end) {
-		return User{}, fmt.Errorf("%w: it has expired", ErrBadToken)
-	}
-	return User{Subject: pki.Subject{Name: join.UserPrefix + node, Groups: []string{join.Group}}, UID: string(secret.UID)}, nil
+	return User{Subject: pki.Subject{Name: join.UserPrefix + node, Groups: []string{join.Group}}, UID: string(secret.UID)}, join.Expired(secret), nil
 }
 
 func joins(user User, a Action) bool {
-	return a.Verb == "post" && a.Path == join.Path && slices.Contains(user.Groups, join.Group)
+	asks := a.Verb == "get" && (a.Path == join.ImagesPath || a.Path == join.TermsPath || a.Path == join.ReadyPath)
+	return (asks || a.Verb == "post" && a.Path == join.Path) && slices.Contains(user.Groups, join.Group)
 }

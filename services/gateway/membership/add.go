@@ -78,7 +78,7 @@ func (m *Members) Add(ctx context.Context, user auth.User, asked NewNode) (name 
 			return err
 		}
 		order.JoinToken = join.NewToken(order.Name, m.Authority.Raw())
-		return register(tx, order, asked.Labels, model)
+		return register(tx, order.Name, newSecret(order.Name, order.JoinToken, time.Now().Add(tokenLife)), asked.Labels, model)
 	}); err != nil {
 		return "", err
 	}
@@ -109,8 +109,8 @@ func (m *Members) nameFor(tx *pipeline.Tx, asked string) (string, error) {
 }
 
 // register makes the Node before its agent can, because an agent may not give itself every label.
-func register(tx *pipeline.Tx, order *wherryv1.AddNode, labels map[string]string, model string) error {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: order.Name, Labels: map[string]string{corev1.LabelHostname: order.Name}}}
+func register(tx *pipeline.Tx, name string, secret *corev1.Secret, labels map[string]string, model string) error {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
 	like, err := pipeline.Peek[*corev1.Node](tx, kinds.Node, "", model)
 	if err != nil {
 		return err
@@ -122,18 +122,20 @@ func register(tx *pipeline.Tx, order *wherryv1.AddNode, labels map[string]string
 	}
 	maps.Copy(node.Labels, labels)
 	node.SetGroupVersionKind(kinds.Node.GroupVersionKind)
-	if _, err := tx.Create(nodeTarget(order.Name), node); err != nil {
+	if _, err := tx.Create(nodeTarget(name), node); err != nil {
 		return err
 	}
+	_, err = tx.Create(secretTarget(name), secret)
+	return err
+}
+
+func newSecret(node, token string, end time.Time) *corev1.Secret {
 	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: join.Namespace, Name: join.SecretName(order.Name)}, Type: join.SecretType,
-		Data: map[string][]byte{
-			join.DigestKey: users.Digest(order.JoinToken), join.ExpiresKey: time.Now().Add(tokenLife).UTC().AppendFormat(nil, time.RFC3339),
-		},
+		ObjectMeta: metav1.ObjectMeta{Namespace: join.Namespace, Name: join.SecretName(node)}, Type: join.SecretType,
+		Data: map[string][]byte{join.DigestKey: users.Digest(token), join.ExpiresKey: end.UTC().AppendFormat(nil, time.RFC3339)},
 	}
 	secret.SetGroupVersionKind(kinds.Secret.GroupVersionKind)
-	_, err = tx.Create(secretTarget(order.Name), secret)
-	return err
+	return secret
 }
 
 func (m *Members) awaitReady(ctx context.Context, name string) error {

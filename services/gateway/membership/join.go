@@ -21,9 +21,11 @@ import (
 
 var identities = map[join.Role]func(node string) pki.Subject{join.Agent: pki.Agent, join.Proxy: pki.Proxy}
 
-// Join certifies one key for each role of a token's node. After that the token gains nobody anything.
+func forbid(why error) error { return apierrors.NewForbidden(schema.GroupResource{}, "", why) }
+
+// Join certifies one key for each role of a token's node. It certifies those two again for as long as the
+// node exists, which gains nobody anything who does not have them.
 func (m *Members) Join(ctx context.Context, user auth.User, asked join.Request) (join.Answer, error) {
-	forbid := func(why error) error { return apierrors.NewForbidden(schema.GroupResource{}, "", why) }
 	node, isApplicant := strings.CutPrefix(user.Name, join.UserPrefix)
 	if !isApplicant {
 		return join.Answer{}, forbid(errors.New("a node joins with its own token, which `wherry node add` gives it"))
@@ -43,7 +45,10 @@ func (m *Members) Join(ctx context.Context, user auth.User, asked join.Request) 
 		if secret == nil || string(secret.UID) != user.UID {
 			return forbid(fmt.Errorf("node %s has been removed", node))
 		}
-		if earlier, used := secret.Data[string(asked.Role)]; used && string(earlier) != digest {
+		switch earlier, used := secret.Data[string(asked.Role)]; {
+		case !used && join.Expired(secret):
+			return apierrors.NewUnauthorized("the token is not valid: it has expired")
+		case used && string(earlier) != digest:
 			return forbid(fmt.Errorf("the token has been used for the %s of node %s; remove the node and add it again", asked.Role, node))
 		}
 		secret = secret.DeepCopy()

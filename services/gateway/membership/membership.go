@@ -1,5 +1,5 @@
 // Package membership adds nodes to a running cluster, certifies them, and removes them. The containers
-// are the work of the one agent on an engine that adds nodes.
+// are the work of the one agent on the server that adds nodes, or of the command that another host is given.
 package membership
 
 import (
@@ -36,7 +36,10 @@ type Members struct {
 	// Connected reports whether a node's agent takes calls.
 	Connected func(node string) bool
 	// Fixed are the nodes that compose.yaml defines.
-	Fixed []string
+	Fixed  []string
+	Public Public
+	// Own are the gateway's credentials.
+	Own *pki.Credentials
 }
 
 func nodeTarget(name string) pipeline.Target {

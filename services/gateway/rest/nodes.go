@@ -24,6 +24,7 @@ func (a *API) routeCluster(router chi.Router) {
 	router.Post("/nodes", a.authenticated(a.upfront(a.addNode)))
 	router.Delete("/nodes/{name}", a.authenticated(a.upfront(a.removeNode)))
 	router.Post(join.Path, a.authenticated(a.upfront(a.join)))
+	a.routeHosts(router)
 }
 
 // strictBody reads a small JSON object. An empty body is the zero value.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"wherry.dev/wherry/services/gateway/limits"
+	"wherry.dev/wherry/services/gateway/membership"
 	"wherry.dev/wherry/services/gateway/store"
 	"wherry.dev/wherry/services/internal/pki"
 	"wherry.dev/wherry/services/internal/service"
@@ -33,6 +34,7 @@ type Config struct {
 	// Usable, if not nil, is called once the control plane and all of Nodes are at work.
 	Usable func() error
 	Nodes  []string
+	Public membership.Public
 }
 
 // FromEnvironment returns the settings that a gateway has in a cluster.
@@ -58,6 +60,9 @@ func FromEnvironment() (Config, error) {
 		return config, err
 	}
 	if config.AuditBytes, err = size("WHERRY_AUDIT_SIZE", "100Mi", "5Mi"); err != nil {
+		return config, err
+	}
+	if config.Public, err = publicFromEnvironment(); err != nil {
 		return config, err
 	}
 	watches := service.Setting("WHERRY_MAX_WATCHES", strconv.Itoa(config.Limits.Lasting))

@@ -44,6 +44,7 @@ func (g *gateway) lend(api *rest.API) {
 	api.Streams, api.Dialer, api.Aggregator = g.streams, g.dialer, g.aggregator
 	api.Desk, api.Members = &g.desk, &membership.Members{
 		Pipeline: g.pipeline, Authority: g.secrets.authority, Desk: &g.desk, Readiness: g.readiness, Connected: g.streams.Connected, Fixed: g.Nodes,
+		Public: g.Public, Own: g.secrets.own,
 	}
 }
 

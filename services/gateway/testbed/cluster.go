@@ -9,6 +9,7 @@ import (
 	"fmt"
 	mathrand "math/rand/v2"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"wherry.dev/wherry/services/gateway/limits"
+	"wherry.dev/wherry/services/gateway/membership"
 	"wherry.dev/wherry/services/gateway/server"
 	"wherry.dev/wherry/services/gateway/store"
 	"wherry.dev/wherry/services/internal/client"
@@ -115,6 +117,7 @@ func (c *Cluster) StartGateway() *Gateway {
 	config := server.Config{
 		Credentials: c.Credentials, DatabaseURL: c.Database, NATSURL: c.NATS.URL(),
 		Nodes: []string{"node-1", "node-2"}, Limits: c.Limits, AuditDir: c.t.TempDir(), AuditBytes: 100 << 20, ConsoleAddress: console.Addr().String(),
+		Public:    membership.Public{API: api.Addr().String(), Networks: netip.MustParsePrefix("10.243.0.0/16")},
 		Retention: store.Retention{Age: time.Hour, BriefAge: time.Hour, Bytes: 1 << 30},
 	}
 	ctx, cancel := context.WithCancel(context.Background())

@@ -2,7 +2,6 @@ package tests
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -72,8 +71,7 @@ func TestAJoinTokenCertifiesItsNodeOnceAndOnlyToItsOwnCluster(t *testing.T) {
 	g.As(agent).Get(pods).Want(403, `"system:node:spare"`)
 	attempt(join.Agent, token, t.TempDir(), "has been used")
 
-	past := base64.StdEncoding.EncodeToString([]byte("2020-01-01T00:00:00Z"))
-	g.Do("PATCH", "/api/v1/namespaces/kube-system/secrets/wherry-node-spare", `{"data": {"expires": "`+past+`"}}`, mergePatch).Want(200)
+	expire(g, "spare")
 	attempt(join.Proxy, token, t.TempDir(), "it has expired")
 	attempt(join.Agent, token, agent, "")
 }

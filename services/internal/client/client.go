@@ -16,6 +16,7 @@ import (
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
 	"wherry.dev/wherry/services/internal/feed"
+	"wherry.dev/wherry/services/internal/join"
 	"wherry.dev/wherry/services/internal/pki"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/internal/vitals"
@@ -28,6 +29,8 @@ type Config struct {
 	Credentials string
 	// Replica is the name under which /status shows the service. With none it is left out.
 	Replica string
+	// Applicant has a token if the service has joined with one.
+	Applicant join.Applicant
 }
 
 // FromEnvironment returns the configuration that a service has in a cluster.
@@ -39,6 +42,16 @@ func FromEnvironment() Config {
 		NATSURL:     service.NATSURL(),
 		Credentials: service.Credentials(),
 	}
+}
+
+// Enrol connects a node's service, which first joins if it has a token and no certificate.
+func Enrol(ctx context.Context, role join.Role) (*Client, error) {
+	config := FromEnvironment()
+	config.Applicant = join.FromEnvironment(role)
+	if err := config.Applicant.Join(ctx); err != nil {
+		return nil, err
+	}
+	return Dial(config)
 }
 
 // Client is safe for concurrent use, and reconnects by itself.
@@ -68,7 +81,7 @@ func Dial(config Config) (*Client, error) {
 	signs := &vitals.Signs{}
 	return &Client{
 		conn: conn, objects: wherryv1.NewObjectServiceClient(conn), feed: wherryv1.NewFeedServiceClient(conn),
-		own: own, gateway: config.Gateway, natsURL: config.NATSURL, stopRenewing: keepRenewing(own, conn),
+		own: own, gateway: config.Gateway, natsURL: config.NATSURL, stopRenewing: keepRenewing(own, conn, config.Applicant),
 		Vitals: signs, leave: signs.Attend(conn, config.Replica),
 	}, nil
 }

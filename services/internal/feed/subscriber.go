@@ -72,7 +72,9 @@ func (s Subscriber) subscribe(ctx context.Context, sink Sink) error {
 		end(fmt.Errorf("the gateway ended the subscription: %w", err))
 	}()
 	messages := make(chan []byte, backlog)
-	go listen(ctx, s.NATSURL, subscription, messages)
+	if s.NATSURL != service.NoNATS {
+		go listen(ctx, s.NATSURL, subscription, messages)
+	}
 
 	f := follower{Subscriber: s, sink: sink, subject: subscription.GetSubject(), cursor: subscription.GetRevision()}
 	err = f.follow(ctx, messages)

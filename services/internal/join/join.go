@@ -2,6 +2,7 @@ package join
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -33,25 +34,22 @@ type Applicant struct {
 	Role Role
 	// Gateway is the URL of the API, and Credentials the service's folder.
 	Gateway, Token, Credentials string
+	// Address is dialled in place of the URL's host and port, if it is set.
+	Address string
 }
 
-// As joins if the environment has a token and the service has no certificate.
-func As(ctx context.Context, role Role) error {
-	token := service.Setting("WHERRY_JOIN_TOKEN", "")
-	if token == "" {
-		return nil
+// FromEnvironment returns the applicant that a service is. Its Token is empty if init has certified it.
+func FromEnvironment(role Role) Applicant {
+	return Applicant{
+		Role: role, Gateway: service.Setting("WHERRY_GATEWAY_URL", "https://gateway:6443"),
+		Token: service.Setting("WHERRY_JOIN_TOKEN", ""), Credentials: service.Credentials(),
 	}
-	return Applicant{role, service.Setting("WHERRY_GATEWAY_URL", "https://gateway:6443"), token, service.Credentials()}.Join(ctx)
 }
 
-// Join fills the folder of credentials, unless it is filled. It waits for a gateway that is away.
+// Join fills the folder of credentials, unless it is filled or there is no token. It waits for a gateway that is away.
 func (a Applicant) Join(ctx context.Context) error {
-	if pki.Certified(a.Credentials) {
+	if a.Token == "" || pki.Certified(a.Credentials) {
 		return nil
-	}
-	token, valid := Parse(a.Token)
-	if !valid {
-		return errors.New("WHERRY_JOIN_TOKEN is not a join token")
 	}
 	// The key is kept before it is shown, so that an attempt whose answer was lost can be repeated.
 	key, err := pki.KeepKey(a.Credentials)
@@ -59,9 +57,9 @@ func (a Applicant) Join(ctx context.Context) error {
 		return err
 	}
 	for {
-		switch authority, certificate, err := a.ask(ctx, token, key); {
+		switch authority, certificate, err := a.ask(ctx, key); {
 		case err == nil:
-			slog.Info("joined the cluster", "node", token.Node)
+			slog.Info("joined the cluster")
 			return pki.Install(a.Credentials, authority, certificate)
 		case errors.Is(err, errRefused) || !service.Pause(ctx, retryPause):
 			return err
@@ -71,25 +69,49 @@ func (a Applicant) Join(ctx context.Context) error {
 	}
 }
 
-func (a Applicant) ask(ctx context.Context, token Token, key []byte) (authority *x509.Certificate, certificate []byte, err error) {
+// Recertify returns a new certificate for the key that joined, which the token buys even once both have expired.
+func (a Applicant) Recertify(ctx context.Context) ([]byte, error) {
+	key, err := pki.KeepKey(a.Credentials)
+	if err != nil {
+		return nil, err
+	}
+	_, certificate, err := a.ask(ctx, key)
+	return certificate, err
+}
+
+func (a Applicant) ask(ctx context.Context, key []byte) (authority *x509.Certificate, certificate []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
 	body, err := json.Marshal(Request{a.Role, key})
 	if err != nil {
 		return nil, nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.Gateway+Path, bytes.NewReader(body))
+	var answer Answer
+	authority, err = a.call(ctx, http.MethodPost, Path, body, &answer)
+	return authority, answer.Certificate, err
+}
+
+// call decodes the gateway's JSON into answer, and returns the authority that vouches for the gateway.
+func (a Applicant) call(ctx context.Context, method, path string, body []byte, answer any) (*x509.Certificate, error) {
+	token, valid := Parse(a.Token)
+	if !valid {
+		return nil, fmt.Errorf("%w: WHERRY_JOIN_TOKEN is not a join token", errRefused)
+	}
+	request, err := http.NewRequestWithContext(ctx, method, a.Gateway+path, bytes.NewReader(body))
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w: %w", errRefused, err)
+		return nil, fmt.Errorf("%w: %w", errRefused, err)
 	}
 	request.Header.Set("Authorization", "Bearer "+a.Token)
+	name := request.URL.Hostname()
+	request.URL.Host = cmp.Or(a.Address, request.URL.Host)
 	// The usual check needs the authority beforehand. This one runs in its place, before the token is sent.
 	config := &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		_, err := token.authorityOf(state, request.URL.Hostname())
+		_, err := token.authorityOf(state, name)
 		return err
 	}}
-	client := http.Client{Timeout: attemptTimeout, Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
-	response, err := client.Do(request)
+	response, err := (&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return nil, nil, err
+		return nil, fmt.Errorf("asking %s: %w", request.URL, err)
 	}
 	defer response.Body.Close()
 	decoder := json.NewDecoder(io.LimitReader(response.Body, answerBytes))
@@ -100,14 +122,12 @@ func (a Applicant) ask(ctx context.Context, token Token, key []byte) (authority 
 		if response.StatusCode < http.StatusInternalServerError && response.StatusCode != http.StatusTooManyRequests {
 			err = fmt.Errorf("%w: %w", errRefused, err)
 		}
-		return nil, nil, err
+		return nil, err
 	}
-	var answer Answer
-	if err := decoder.Decode(&answer); err != nil {
-		return nil, nil, fmt.Errorf("reading the gateway's answer: %w", err)
+	if err := decoder.Decode(answer); err != nil {
+		return nil, fmt.Errorf("reading the gateway's answer: %w", err)
 	}
-	authority, err = token.authorityOf(*response.TLS, request.URL.Hostname())
-	return authority, answer.Certificate, err
+	return token.authorityOf(*response.TLS, name)
 }
 
 // authorityOf returns the token's authority, if a server has shown it and is vouched for by it.

@@ -7,6 +7,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // A node that has joined is a Secret in kube-system. Its certificates name the Secret's UID, and
@@ -23,7 +26,7 @@ const (
 const (
 	// Path is where the gateway takes a Request.
 	Path = "/join"
-	// Group has the bearers of tokens, and may do nothing but post to Path.
+	// Group has the bearers of tokens, and may use nothing but Path and the routes under it.
 	Group = "system:bootstrappers"
 	// UserPrefix and the node's name are a bearer's name.
 	UserPrefix = "system:bootstrap:"
@@ -54,6 +57,12 @@ type Answer struct {
 
 // SecretName returns the name of a node's Secret.
 func SecretName(node string) string { return "wherry-node-" + node }
+
+// Expired reports whether the time of a node's token is over.
+func Expired(secret *corev1.Secret) bool {
+	end, err := time.Parse(time.RFC3339, string(secret.Data[ExpiresKey]))
+	return err != nil || time.Now().After(end)
+}
 
 // Token is what a token says of itself.
 type Token struct {

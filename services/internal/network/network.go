@@ -31,6 +31,15 @@ const IngressMark = 0x7f00007f
 // NodeSide returns the address that a node has in its own range of pods.
 func NodeSide(pods netip.Prefix) netip.Addr { return pods.Addr().Next() }
 
+// NodeRange parses a node's podCIDR, and reports whether it is a share of Pods.
+func NodeRange(podCIDR string) (netip.Prefix, bool) {
+	pods, err := netip.ParsePrefix(podCIDR)
+	if err != nil || pods.Bits() != NodeBits || !Pods.Contains(pods.Addr()) {
+		return netip.Prefix{}, false
+	}
+	return pods.Masked(), true
+}
+
 // NodeBits is the prefix length of one node's share of Pods.
 const NodeBits = 24
 

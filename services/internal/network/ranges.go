@@ -14,6 +14,14 @@ const (
 	ServicesSetting = "WHERRY_SERVICE_RANGE"
 )
 
+// HostsSetting is the range from which the hosts that join get their Docker networks. It may change.
+const HostsSetting = "WHERRY_HOST_RANGE"
+
+// HostRange reads HostsSetting.
+func HostRange() (netip.Prefix, error) {
+	return parseRange(HostsSetting, service.Setting(HostsSetting, "10.243.0.0/16"))
+}
+
 // The prefix lengths that a range may have. The longest gives four nodes their share.
 const (
 	shortestPrefix = 12

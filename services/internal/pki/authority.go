@@ -76,6 +76,15 @@ func authorityOf(pair Pair) (*Authority, error) {
 
 // Issue makes a key and a certificate for subject.
 func (a *Authority) Issue(subject Subject) (Pair, error) {
+	return newPair(templateOf(subject), Lifetime, a)
+}
+
+// Reissue makes a certificate for subject that has the key of an old one.
+func (a *Authority) Reissue(subject Subject, old *x509.Certificate) ([]byte, error) {
+	return a.Sign(templateOf(subject), old.PublicKey, Lifetime)
+}
+
+func templateOf(subject Subject) *x509.Certificate {
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: subject.Name, Organization: subject.Groups},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
@@ -89,7 +98,7 @@ func (a *Authority) Issue(subject Subject) (Pair, error) {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	return newPair(template, Lifetime, a)
+	return template
 }
 
 // newPair gives template a new key, and has it signed by the authority, or by itself if that is nil.

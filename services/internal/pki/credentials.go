@@ -98,7 +98,7 @@ func (c *Credentials) Keep(ctx context.Context, renew func(context.Context) ([]b
 			continue
 		}
 		if err := c.renew(ctx, renew); err != nil && ctx.Err() == nil {
-			slog.Warn("could not renew the certificate; once it has expired, `docker compose up` does so", "expires", c.Certificate().NotAfter, "error", err)
+			slog.Warn("could not renew the certificate; once it has expired, `docker compose up` or the node's join token does so", "expires", c.Certificate().NotAfter, "error", err)
 			pause = retryAfter
 		} else if time.Now().After(c.Due()) {
 			// The gateway's clock is far behind this one.

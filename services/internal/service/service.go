@@ -61,6 +61,9 @@ func Setting(name, fallback string) string {
 // Credentials returns the folder that holds this service's identity.
 func Credentials() string { return Setting("WHERRY_CREDENTIALS", "/run/wherry") }
 
+// NoNATS is the NATSURL of a service that takes its feed over gRPC, which is encrypted.
+const NoNATS = "off"
+
 // NATSURL returns where the feed's NATS server listens.
 func NATSURL() string { return Setting("NATS_URL", "nats://nats:4222") }
 

@@ -26,7 +26,7 @@ func Settings() map[string]string {
 
 func withoutSecrets(name, value string) string {
 	switch {
-	case value == "":
+	case value == "", value == NoNATS:
 	case secret.MatchString(name):
 		return hidden
 	case strings.HasSuffix(name, "_URL"):

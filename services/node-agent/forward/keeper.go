@@ -18,6 +18,7 @@ import (
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/hostports"
+	"wherry.dev/wherry/services/internal/hosts"
 	"wherry.dev/wherry/services/internal/ingresses"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/docker"
@@ -36,7 +37,9 @@ const (
 type Keeper struct {
 	Node string
 	// Host is the host's address on which ports are opened.
-	Host    netip.Addr
+	Host netip.Addr
+	// Public, if it is valid, is shown for a Host that means every address.
+	Public  netip.Addr
 	Ingress IngressPorts
 	Holder  docker.Holder
 	Targets volumes.Folder
@@ -121,15 +124,23 @@ func (k *Keeper) pass(ctx context.Context) error {
 	var own *corev1.Node
 	var cause cache.Stamp
 	k.Services.Read(func(s *cache.State) {
-		wishes := append(wishesOf(cache.Services.All(s), cache.Pods.All(s)), k.Ingress.wishes(ingresses.ServedIn(s))...)
-		claims, nodes = claimsOf(wishes, k.Host, open), cache.Nodes.All(s)
 		own, _ = cache.Nodes.Get(s, "", k.Node)
+		// A forwarder reaches only the nodes of its own host.
+		nodes = slices.DeleteFunc(cache.Nodes.All(s), func(node *corev1.Node) bool { return hosts.Apart(own, node) })
+		pods := slices.DeleteFunc(cache.Pods.All(s), func(pod *corev1.Pod) bool {
+			node, _ := cache.Nodes.Get(s, "", pod.Spec.NodeName)
+			return hosts.Apart(own, node)
+		})
+		claims = claimsOf(append(wishesOf(cache.Services.All(s), pods), k.Ingress.wishes(ingresses.ServedIn(s))...), k.Host, open)
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		cause = k.cause
 	})
 	wanted := map[docker.Forwarder]bool{}
-	for _, c := range claims {
+	for i, c := range claims {
+		if k.Host.IsUnspecified() && k.Public.IsValid() {
+			claims[i].Address = k.Public.String()
+		}
 		if c.Problem == "" {
 			wanted[c.forwarder] = true
 			err = errors.Join(err, k.aim(c, c.relays(nodes, k.Holder.Address)))

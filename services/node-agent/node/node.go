@@ -32,9 +32,10 @@ func EventSource(name string) corev1.EventSource {
 
 // Keeper registers a node, and keeps its status true.
 type Keeper struct {
-	Name    string
-	Address netip.Addr
-	Machine docker.Machine
+	Name string
+	// Public is the host's address, if other machines reach it.
+	Address, Public netip.Addr
+	Machine         docker.Machine
 	// Engine is the same for all the nodes that share a Docker engine.
 	Engine  string
 	Warden  *warden.Warden

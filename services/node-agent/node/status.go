@@ -20,6 +20,10 @@ import (
 // version is the Kubernetes whose behaviour the agent follows. Charts compare against it.
 const version = "v1.37.2+wherry"
 
+var platformLabels = map[string]string{
+	corev1.LabelOSStable: runtime.GOOS, corev1.LabelArchStable: runtime.GOARCH, "beta.kubernetes.io/os": runtime.GOOS, "beta.kubernetes.io/arch": runtime.GOARCH,
+}
+
 // vitals is how the node is doing.
 type vitals struct {
 	// engine is why the engine does not answer.
@@ -33,10 +37,7 @@ type vitals struct {
 // plan returns the transaction that makes the stored Node true, or nothing. It reads no clock.
 func (k Keeper) plan(stored *corev1.Node, measured vitals, now time.Time) []client.Write {
 	if stored == nil {
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: k.Name, Labels: map[string]string{
-			corev1.LabelHostname: k.Name, corev1.LabelOSStable: runtime.GOOS, corev1.LabelArchStable: runtime.GOARCH,
-			"beta.kubernetes.io/os": runtime.GOOS, "beta.kubernetes.io/arch": runtime.GOARCH,
-		}}}
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: k.Name, Labels: map[string]string{corev1.LabelHostname: k.Name}}}
 		k.describe(node, measured, now)
 		return []client.Write{client.Create(node)}
 	}
@@ -70,6 +71,11 @@ func holds(node *corev1.Node, kind corev1.NodeConditionType) bool {
 // describe sets what the agent owns of a Node. Others may add resources and conditions.
 func (k Keeper) describe(node *corev1.Node, measured vitals, now time.Time) {
 	metav1.SetMetaDataLabel(&node.ObjectMeta, dockervolume.EngineLabel, k.Engine)
+	for label, value := range platformLabels {
+		if _, has := node.Labels[label]; !has {
+			node.Labels[label] = value
+		}
+	}
 	status := &node.Status
 	if status.Capacity == nil {
 		status.Capacity = corev1.ResourceList{}
@@ -81,6 +87,9 @@ func (k Keeper) describe(node *corev1.Node, measured vitals, now time.Time) {
 		status.Images = *measured.images
 	}
 	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: k.Address.String()}, {Type: corev1.NodeHostName, Address: k.Name}}
+	if k.Public.IsValid() {
+		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: k.Public.String()})
+	}
 	status.NodeInfo = corev1.NodeSystemInfo{
 		MachineID: k.Machine.ID, KernelVersion: k.Machine.Kernel, OSImage: k.Machine.OS,
 		ContainerRuntimeVersion: "docker://" + k.Machine.EngineVersion, KubeletVersion: version,

@@ -29,6 +29,7 @@ func Wire(pid int, address netip.Addr, within netip.Prefix) error {
 	}
 	gateway := nodeSide(within)
 	err = errors.Join(
+		fit(pod, outer, inner),
 		netlink.AddrReplace(outer, &netlink.Addr{IPNet: single(gateway)}),
 		pod.AddrReplace(inner, &netlink.Addr{IPNet: single(address)}),
 		netlink.LinkSetUp(outer),

@@ -23,20 +23,11 @@ func PodsAt(state *cache.State, address netip.Addr) []*corev1.Pod {
 		if pod.Spec.HostNetwork {
 			return !slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: pod.Status.PodIP})
 		}
-		within, _ := PodRange(node)
+		within, _ := network.NodeRange(node.Spec.PodCIDR)
 		return !within.Contains(address) || address == network.NodeSide(within)
 	})
 	if len(pods) > 1 && network.Pods.Contains(address) {
 		return nil
 	}
 	return pods
-}
-
-// PodRange returns the addresses that a node gives to its pods, if it has a valid range.
-func PodRange(node *corev1.Node) (netip.Prefix, bool) {
-	pods, err := netip.ParsePrefix(node.Spec.PodCIDR)
-	if err != nil || pods.Bits() != network.NodeBits || !network.Pods.Contains(pods.Addr()) {
-		return netip.Prefix{}, false
-	}
-	return pods.Masked(), true
 }

@@ -133,7 +133,7 @@ func (d *Directory) certificate(host string) (certificate *tls.Certificate) {
 func (d *Directory) side() (side netip.Addr) {
 	d.Cache.Read(func(state *cache.State) {
 		if node, known := cache.Nodes.Get(state, "", d.Node); known {
-			if pods, valid := endpoints.PodRange(node); valid {
+			if pods, valid := network.NodeRange(node.Spec.PodCIDR); valid {
 				side = network.NodeSide(pods)
 			}
 		}

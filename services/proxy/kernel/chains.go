@@ -40,14 +40,14 @@ func (k *Kernel) declare(b *batch) {
 
 func (k *Kernel) declareTranslation(b *batch) {
 	// A lookup that overlaps a transaction can miss both the old element and the new. The next finds it.
-	anyone, outsider := dispatch(frontends), rule(inOn(k.uplink.index), dispatch(localFrontends))
-	b.chain(hook("services", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest), outsider, outsider, anyone, anyone)
+	anyone, outsider, distant := dispatch(frontends), rule(inOn(k.uplink.index), dispatch(localFrontends)), rule(inOnTunnel, dispatch(localFrontends))
+	b.chain(hook("services", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest), outsider, outsider, distant, distant, anyone, anyone)
 	b.chain(hook("services-from-node", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest), anyone, anyone)
 	b.chain(hook("sources", nftables.ChainTypeNAT, nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource),
 		// A pod would drop a packet that comes from its own address.
 		rule(translated, hairpin, masquerade),
 		rule(translated, from(loopbackNet), to(network.Pods), masquerade),
-		rule(notOutOf(k.uplink.index), accept),
+		rule(k.staysOnNode(), accept),
 		rule(from(network.Pods), to(network.Pods), accept),
 		// Only nodes have a route back to a pod.
 		rule(from(network.Pods), masquerade),
@@ -60,6 +60,7 @@ func (k *Kernel) declareTranslation(b *batch) {
 func (k *Kernel) declareForwarding(b *batch) {
 	b.chain(hook("forged", nftables.ChainTypeFilter, nftables.ChainHookPrerouting, nftables.ChainPriorityRaw),
 		rule(inOn(k.uplink.index), accept),
+		rule(inOnTunnel, accept),
 		rule(inOn(loopback), accept),
 		rule(from(network.Pods), accept),
 		drop)
@@ -69,8 +70,9 @@ func (k *Kernel) declareForwarding(b *batch) {
 		rule(invalid, drop),
 		rule(reply, accept),
 		rule(to(network.Services), refuse),
-		rule(notOutOf(k.uplink.index), accept),
+		rule(k.staysOnNode(), accept),
 		rule(toPeerPods, accept),
+		rule(outOfTunnel, to(network.Pods), accept),
 		rule(to(network.Pods), refuse),
 		rule(firstSentTo(network.API), accept),
 		rule(toPeer, protocol(unix.IPPROTO_TCP), toPorts(network.FirstNodePort, network.LastNodePort), accept),
@@ -79,6 +81,9 @@ func (k *Kernel) declareForwarding(b *batch) {
 		rule(toOpenNode, accept),
 		// The control plane is on this network, and so is the host.
 		rule(to(k.uplink.address), refuse),
+		rule(outOfTunnel, refuse),
+		// A host would unwrap it, and pass on whatever source the pod had put inside.
+		rule(toTunnelPort, refuse),
 	}
 	if k.egress {
 		forward = append(forward, rule(from(network.Pods), accept), rule(translated, accept))
@@ -124,8 +129,13 @@ func (k *Kernel) declareNode(b *batch) {
 		if k.uplink.host.Is4() {
 			output = append(output, rule(toAddress(k.uplink.host), refuse))
 		}
+		for _, gateway := range []netip.AddrPort{k.server.API, k.server.RPC} {
+			if gateway.IsValid() {
+				output = append(output, rule(toAddress(gateway.Addr()), protocol(unix.IPPROTO_TCP), toPorts(gateway.Port(), gateway.Port()), accept))
+			}
+		}
 		// The hook sees the link that a packet was to take before it was translated.
-		output = slices.Concat(output, []statement{rule(to(k.uplink.address), accept), rule(translated, refuse)}, inside, []statement{refuse})
+		output = slices.Concat(output, []statement{rule(to(k.uplink.address), accept), rule(toPeer, accept), rule(translated, refuse)}, inside, []statement{refuse})
 	}
 	b.chain(hook("from-node", nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityFilter), output...)
 }

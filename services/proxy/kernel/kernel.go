@@ -12,6 +12,7 @@ import (
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 
+	"wherry.dev/wherry/services/internal/hosts"
 	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/proxy/rules"
 )
@@ -25,6 +26,7 @@ type Kernel struct {
 	handle    *netlink.Handle
 	uplink    uplink
 	egress    bool
+	server    hosts.Server
 	// hairpins counts the frontends that lead to each pod.
 	hairpins map[netip.Addr]int
 	// spreads has those for which the table has a chain.
@@ -33,12 +35,12 @@ type Kernel struct {
 
 // Open takes charge of a namespace; netns.None() is the caller's own. It confines the pods at once,
 // without waiting for the cluster's objects, and keeps the Services and policies that an earlier run left.
-func Open(namespace netns.NsHandle, egress bool) (*Kernel, error) {
+func Open(namespace netns.NsHandle, egress bool, server hosts.Server) (*Kernel, error) {
 	handle, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE, unix.NETLINK_NETFILTER)
 	if err != nil {
 		return nil, fmt.Errorf("opening the node's network namespace: %w", err)
 	}
-	k := &Kernel{namespace: namespace, handle: handle, egress: egress}
+	k := &Kernel{namespace: namespace, handle: handle, egress: egress, server: server}
 	if err := k.prepare(); err != nil {
 		k.Close()
 		return nil, err

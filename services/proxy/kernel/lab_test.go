@@ -17,6 +17,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
 
+	"wherry.dev/wherry/services/internal/hosts"
 	"wherry.dev/wherry/services/proxy/rules"
 )
 
@@ -84,7 +85,7 @@ func newLab(t *testing.T, egress bool) *lab {
 
 // start is a start of the node's proxy.
 func (n *labNode) start(egress bool) {
-	k, err := Open(n.namespace, egress)
+	k, err := Open(n.namespace, egress, hosts.Server{})
 	must(n.t, err)
 	n.t.Cleanup(k.Close)
 	n.kernel, n.applied = k, nil

@@ -121,3 +121,16 @@ func TestAQueryIsNotRefusedWhileDNSIsAway(t *testing.T) {
 		t.Errorf("want silence, got %v and %v", overUDP, overTCP)
 	}
 }
+
+func TestPodsCannotSendToTheTunnelsPortWhileThereAreOtherHosts(t *testing.T) {
+	l := newLab(t, true)
+	a, _, _ := l.threePods()
+	l.engine.serve(outsideAddress + ":4789")
+	l.apply(nil, func(_ *labNode, r *rules.Ruleset) {
+		r.Distant = map[netip.Addr]bool{netip.MustParseAddr("10.243.0.2"): true}
+	})
+	a.expect("udp "+outsideAddress+":4789", "refused")
+	a.expect("tcp "+outsideAddress+":4789", "engine")
+	l.apply(nil)
+	a.expect("udp "+outsideAddress+":4789", "engine")
+}

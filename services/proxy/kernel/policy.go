@@ -45,6 +45,7 @@ func (k *Kernel) declarePolicy(b *batch) {
 	b.chain(hook("from-pods", nftables.ChainTypeFilter, nftables.ChainHookForward, late),
 		rule(underWay, accept),
 		rule(inOn(k.uplink.index), accept),
+		rule(inOnTunnel, accept),
 		rule(hairpin, accept),
 		jump(judgeEgress))
 	b.chain(hook("from-pods-to-dns", nftables.ChainTypeFilter, nftables.ChainHookInput, late),
@@ -54,11 +55,11 @@ func (k *Kernel) declarePolicy(b *batch) {
 		rule(from(network.Pods), toAddress(k.uplink.address.Addr()), jump(judgeEgress)))
 	b.chain(hook("from-ingress", nftables.ChainTypeFilter, nftables.ChainHookOutput, late),
 		rule(underWay, accept),
-		rule(forIngress, to(network.Pods), notOutOf(k.uplink.index), jump(judgeIngress)))
+		rule(forIngress, to(network.Pods), k.staysOnNode(), jump(judgeIngress)))
 	b.chain(hook("to-pods", nftables.ChainTypeFilter, nftables.ChainHookForward, late),
 		rule(underWay, accept),
 		rule(hairpin, accept),
-		rule(notOutOf(k.uplink.index), jump(judgeIngress)))
+		rule(k.staysOnNode(), jump(judgeIngress)))
 }
 
 // updatePolicy rewrites a chain whole if its guard has changed. The addresses are in sets that

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/nftables"
 
+	"wherry.dev/wherry/services/internal/hosts"
 	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/proxy/rules"
 )
@@ -38,8 +39,10 @@ var (
 	peerPods = nftables.Set{Table: table, Name: "peer-pods", KeyType: nftables.TypeIPAddr}
 	// openNodes has the addresses of the nodes that have a hostNetwork pod.
 	openNodes = nftables.Set{Table: table, Name: "open-nodes", KeyType: nftables.TypeIPAddr}
+	// tunnelPorts has the port of VXLAN while the cluster has other hosts.
+	tunnelPorts = nftables.Set{Table: table, Name: "tunnel-ports", KeyType: nftables.TypeInetService}
 
-	allSets = []nftables.Set{frontends, localFrontends, backends, keepable, hairpins, peers, peerPods, openNodes}
+	allSets = []nftables.Set{frontends, localFrontends, backends, keepable, hairpins, peers, peerPods, openNodes, tunnelPorts}
 )
 
 // clients maps a frontend and a client's address to that of the backend that it keeps. Only packets
@@ -55,6 +58,7 @@ type contents struct {
 	keepable                   map[pairing]netip.AddrPort
 	backends                   map[slot]netip.AddrPort
 	peers, peerPods, openNodes map[netip.Addr]bool
+	tunnelPorts                map[uint16]bool
 }
 
 type slot struct {
@@ -92,6 +96,9 @@ func contentsOf(ruleset rules.Ruleset) contents {
 	for pods, peer := range ruleset.Peers {
 		c.peers[peer], c.peerPods[pods.Addr()] = true, true
 	}
+	for peer := range ruleset.Distant {
+		c.peers[peer], c.tunnelPorts = true, map[uint16]bool{hosts.TunnelPort: true}
+	}
 	return c
 }
 
@@ -125,6 +132,9 @@ func (k *Kernel) update(b *batch, previous *rules.Ruleset, to contents) {
 	change(b, peers, from.peers, to.peers, address)
 	change(b, peerPods, from.peerPods, to.peerPods, address)
 	change(b, openNodes, from.openNodes, to.openNodes, address)
+	change(b, tunnelPorts, from.tunnelPorts, to.tunnelPorts, func(port uint16, _ bool) nftables.SetElement {
+		return nftables.SetElement{Key: portBytes(port)}
+	})
 }
 
 // recount returns which of the pods in a change were any frontend's backend, and which are now.

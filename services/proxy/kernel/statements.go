@@ -10,6 +10,7 @@ import (
 	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
 
+	"wherry.dev/wherry/services/internal/hosts"
 	"wherry.dev/wherry/services/internal/network"
 )
 
@@ -51,6 +52,13 @@ var (
 	toPeer     = statement{destination(first), member(peers.Name)}
 	toOpenNode = statement{destination(first), member(openNodes.Name)}
 	toPeerPods = statement{destination(first), mask(net.CIDRMask(network.NodeBits, 32)), member(peerPods.Name)}
+
+	// The tunnel is known by its name, because it comes and goes.
+	inOnTunnel     = statement{&expr.Meta{Key: expr.MetaKeyIIFNAME, Register: first}, equals(tunnelName)}
+	outOfTunnel    = statement{&expr.Meta{Key: expr.MetaKeyOIFNAME, Register: first}, equals(tunnelName)}
+	notOutOfTunnel = statement{&expr.Meta{Key: expr.MetaKeyOIFNAME, Register: first}, differs(tunnelName)}
+	tunnelName     = []byte(hosts.TunnelLink + "\x00")
+	toTunnelPort   = rule(protocol(unix.IPPROTO_UDP), statement{destinationPort(first), member(tunnelPorts.Name)})
 
 	forIngress = statement{&expr.Meta{Key: expr.MetaKeyMARK, Register: first}, equals(native(network.IngressMark))}
 	toIngress  = rule(protocol(unix.IPPROTO_TCP), toPorts(network.IngressHTTP, network.AnnouncedHTTPS))
@@ -119,6 +127,9 @@ func inOn(link int) statement {
 func notOutOf(link int) statement {
 	return statement{&expr.Meta{Key: expr.MetaKeyOIF, Register: first}, differs(native(uint32(link)))}
 }
+
+// staysOnNode matches what leaves by the link of one of the node's own pods.
+func (k *Kernel) staysOnNode() statement { return rule(notOutOf(k.uplink.index), notOutOfTunnel) }
 
 func within(load expr.Any, prefix netip.Prefix) statement {
 	return statement{load, mask(net.CIDRMask(prefix.Bits(), 32)), equals(prefix.Masked().Addr().AsSlice())}

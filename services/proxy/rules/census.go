@@ -36,7 +36,7 @@ var ingressServer = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.
 func residentsOf(state *cache.State) []resident {
 	residents := []resident{clusterDNS}
 	for _, node := range cache.Nodes.All(state) {
-		if pods, valid := endpoints.PodRange(node); valid {
+		if pods, valid := network.NodeRange(node.Spec.PodCIDR); valid {
 			residents = append(residents, resident{ingressServer, network.NodeSide(pods)})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/dockervolume"
 )
 
 // Change leads from one ruleset to the next. Of the frontends, both sides have only those that differ.
@@ -82,7 +83,7 @@ func (c *Compiler) Notice(changes []cache.Change) {
 
 func moved(before, after *corev1.Node) bool {
 	return before.Spec.PodCIDR != after.Spec.PodCIDR || !slices.Equal(before.Status.Addresses, after.Status.Addresses) ||
-		before.Labels[corev1.LabelTopologyZone] != after.Labels[corev1.LabelTopologyZone]
+		before.Labels[corev1.LabelTopologyZone] != after.Labels[corev1.LabelTopologyZone] || before.Labels[dockervolume.EngineLabel] != after.Labels[dockervolume.EngineLabel]
 }
 
 // Forget makes the next change a whole ruleset.
@@ -129,7 +130,7 @@ func (c *Compiler) Next(state *cache.State) (_ Change, changed bool) {
 
 func (c *Compiler) startOver(state *cache.State) {
 	c.site = newSite(state, c.Node)
-	c.common = Ruleset{Peers: maps.Clone(c.site.peers), Side: c.site.side}
+	c.common = Ruleset{Peers: maps.Clone(c.site.peers), Distant: c.site.distant, Side: c.site.side}
 	c.claims, c.claimed, c.owners = map[Frontend][]claim{}, map[cache.Ref][]Frontend{}, map[cache.Ref]bool{}
 	for _, service := range cache.Services.All(state) {
 		c.owners[cache.RefOf(service)] = true

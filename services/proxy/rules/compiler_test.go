@@ -56,7 +56,7 @@ func TestChangesAddUpToTheWholeRuleset(t *testing.T) {
 	plantest.Seeds(t, 30, func(t *testing.T, chance *rand.Rand) {
 		var state cache.State
 		var held Ruleset
-		c := Compiler{Node: Node{"node-1", netip.MustParsePrefix("172.30.0.11/24")}}
+		c := Compiler{Node: Node{Name: "node-1", Address: netip.MustParsePrefix("172.30.0.11/24")}}
 		for step := range 100 {
 			for range 1 + chance.IntN(3) {
 				object := anyObject(chance)

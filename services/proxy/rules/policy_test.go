@@ -32,7 +32,7 @@ func compile(objects ...cache.Object) Ruleset {
 	for _, object := range objects {
 		state.Set(cache.RefOf(object), object, cache.Stamp{})
 	}
-	return Compile(&state, Node{"node-1", netip.MustParsePrefix("172.30.0.11/24")})
+	return Compile(&state, Node{Name: "node-1", Address: netip.MustParsePrefix("172.30.0.11/24")})
 }
 
 func twoNodes(more ...cache.Object) []cache.Object {

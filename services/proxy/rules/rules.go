@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"wherry.dev/wherry/services/internal/hosts"
 )
 
 // Protocol is an IP protocol's number.
@@ -24,8 +26,9 @@ var protocols = map[corev1.Protocol]Protocol{corev1.ProtocolTCP: TCP, corev1.Pro
 // Node is the node that rules are compiled for.
 type Node struct {
 	Name string
-	// Address is its address, with the length of the network that the nodes share.
+	// Address is its address, with the length of the network that its host's nodes share.
 	Address netip.Prefix
+	Server  hosts.Server
 }
 
 // Frontend is where clients connect: a port on a ClusterIP, an external IP or a node's address.
@@ -51,8 +54,10 @@ type Ruleset struct {
 	Local map[Frontend]int
 	// Affinity has the frontends at which a client keeps its endpoint, and for how long.
 	Affinity map[Frontend]time.Duration
-	// Peers has the address of the node behind each other pod range.
+	// Peers has the address of the node behind each other pod range of this host.
 	Peers map[netip.Prefix]netip.Addr
+	// Distant has the addresses of the nodes that are reached through the tunnel, which the agent routes.
+	Distant map[netip.Addr]bool
 	// Side is the node's address in its own pod range, if it has a range.
 	Side netip.Addr
 	// OpenNodes has the addresses of the nodes that pods may connect to, because a pod is there.

@@ -73,6 +73,10 @@ func (s *site) claimsOf(state *cache.State, owner cache.Ref) (claims []claim) {
 			claims = append(claims, claim{frontend: Frontend{netip.AddrPortFrom(address, uint16(number)), protocol}, target: to, rank: r, since: service.CreationTimestamp.Time})
 		}
 		internal, external := s.targetsOf(service, port, serving)
+		if clusterIP == network.API && s.Server.API.IsValid() {
+			// The slice names an address on the server's Docker network.
+			internal = target{backends: []netip.AddrPort{s.Server.API}}
+		}
 		ask(clusterIP, port.Port, internal, allotted)
 		if port.NodePort != 0 {
 			ask(s.Address.Addr(), port.NodePort, external, allotted)

@@ -9,6 +9,7 @@ import (
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/hostports"
+	"wherry.dev/wherry/services/internal/hosts"
 	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/proxy/endpoints"
 )
@@ -21,13 +22,20 @@ type site struct {
 	// nodes has the addresses of this node and of its peers, by name.
 	nodes map[string]netip.Addr
 	peers map[netip.Prefix]netip.Addr
+	// distant has those of the addresses that are on other hosts.
+	distant map[netip.Addr]bool
 }
 
 func newSite(state *cache.State, node Node) *site {
 	s := &site{Node: node, nodes: map[string]netip.Addr{node.Name: node.Address.Addr()}, peers: map[netip.Prefix]netip.Addr{}}
+	own, _ := cache.Nodes.Get(state, "", node.Name)
+	s.distant = map[netip.Addr]bool{}
+	tunnelled := node.Server.Peers(own, cache.Nodes.All(state))
 	for _, other := range cache.Nodes.All(state) {
-		pods, valid := endpoints.PodRange(other)
-		if address, reachable := node.addressOf(other); valid && reachable {
+		pods, valid := network.NodeRange(other.Spec.PodCIDR)
+		if peer, distant := tunnelled[other.Name]; distant {
+			s.distant[peer.Address], s.nodes[other.Name] = true, peer.Address
+		} else if address, reachable := node.addressOf(other); valid && reachable {
 			s.peers[pods], s.nodes[other.Name] = address, address
 		}
 		if other.Name == node.Name {
@@ -109,9 +117,12 @@ func (s *site) hostAddress(node string, port corev1.ContainerPort) (netip.Addr, 
 // mayLend keeps a user's choice of address from capturing what is meant for a pod, a ClusterIP,
 // an Ingress, another node's NodePort or the control plane.
 func (s *site) mayLend(address netip.Addr, port int32) bool {
-	if s.Address.Contains(address) {
+	if at := netip.AddrPortFrom(address, uint16(port)); at == s.Server.API || at == s.Server.RPC {
+		return false
+	}
+	if s.Address.Contains(address) || s.distant[address] {
 		nodePort := port >= network.FirstNodePort && port <= network.LastNodePort
 		return !network.IsIngressPort(port) && (address == s.Address.Addr() || !nodePort && slices.Contains(slices.Collect(maps.Values(s.nodes)), address))
 	}
-	return address.Is4() && address.IsGlobalUnicast() && !network.Pods.Contains(address) && !network.Services.Contains(address)
+	return hosts.Routable(address)
 }
