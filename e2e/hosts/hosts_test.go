@@ -49,22 +49,28 @@ func TestHosts(t *testing.T) {
 	}
 }
 
-func newSite(t *testing.T) *site {
+// startCluster returns a machine whose cluster is up, and a laptop that has its kubeconfig.
+func startCluster(t *testing.T, settings ...string) (server, laptop *machine) {
 	if os.Getenv("WHERRY_E2E_HOSTS") == "" {
 		t.Skip("this test starts Docker engines: run `make test-hosts`")
 	}
 	admin := t.TempDir()
 	kubeconfig := "KUBECONFIG=" + filepath.Join(admin, "kubeconfig")
-	s := &site{laptop: newMachine(t, "laptop", "192.0.2.1", nil, []string{kubeconfig})}
-	s.server = newMachine(t, "server", serverAddress, s.laptop, []string{
-		"COMPOSE_FILE=compose.yaml:compose.prod.yaml", "COMPOSE_PROGRESS=quiet", "WHERRY_PUBLIC_HOST=" + serverName, "WHERRY_DIR=" + admin, "WHERRY_EGRESS=off",
-		"COMPOSE_PROJECT_NAME=" + os.Getenv("COMPOSE_PROJECT_NAME"), "WHERRY_IMAGE_TAG=" + os.Getenv("WHERRY_IMAGE_TAG"), kubeconfig,
-	})
+	laptop = newMachine(t, "laptop", "192.0.2.1", nil, []string{kubeconfig})
+	server = newMachine(t, "server", serverAddress, laptop, append(settings, kubeconfig, "COMPOSE_PROGRESS=quiet", "WHERRY_DIR="+admin, "WHERRY_EGRESS=off",
+		"COMPOSE_PROJECT_NAME="+os.Getenv("COMPOSE_PROJECT_NAME"), "WHERRY_IMAGE_TAG="+os.Getenv("WHERRY_IMAGE_TAG")))
+	server.load(t, strings.Fields(server.run(t, "docker compose config --images | sort -u"))...)
+	server.run(t, "docker compose up --detach --wait")
+	return server, laptop
+}
+
+func newSite(t *testing.T) *site {
+	s := &site{}
+	s.server, s.laptop = startCluster(t, "COMPOSE_FILE=compose.yaml:compose.prod.yaml", "WHERRY_PUBLIC_HOST="+serverName)
 	s.east, s.west = newMachine(t, "east", "192.0.2.20", s.laptop, nil), newMachine(t, "west", "192.0.2.30", s.laptop, nil)
-	s.server.load(t, append(strings.Fields(s.server.run(t, "docker compose config --images | sort -u")), cluster.Image)...)
-	s.east.load(t, cluster.Image)
-	s.west.load(t, cluster.Image)
-	s.server.run(t, "docker compose up --detach --wait")
+	for _, m := range []*machine{s.server, s.east, s.west} {
+		m.load(t, cluster.Image)
+	}
 	return s
 }
 

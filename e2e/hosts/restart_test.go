@@ -2,11 +2,35 @@ package hosts
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"wherry.dev/wherry/e2e/cluster"
 )
+
+// An engine starts containers in any order, so one start proves little.
+func TestTheUsualClusterComesBackUnaided(t *testing.T) {
+	m, _ := startCluster(t, "COMPOSE_FILE=compose.yaml")
+	m.run(t, "wherry apply --wait=3m -f examples/hello.yaml")
+	pods := strings.Fields(m.run(t, "kubectl get pods -o jsonpath='{.items[*].metadata.name}'"))
+	for round := range 4 {
+		start := m.boot
+		if round == 0 {
+			m.stopEngine(t)
+			start = m.startEngine
+		} else {
+			m.cutPower()
+		}
+		began := time.Now()
+		start(t)
+		answered := time.Since(began)
+		m.await(t, "curl -fsS --fail-early --max-time 5 -H 'Connection: close' 'http://127.0.0.1:8080/?[1-60]'", pods...)
+		t.Logf("the engine answered after %.0f s, and both pods after %.0f s", answered.Seconds(), time.Since(began).Seconds())
+		m.await(t, "wherry status")
+	}
+	m.run(t, "kubectl scale deployment hello --replicas 3 && kubectl rollout status deployment hello --timeout 3m")
+}
 
 // keeper is a pod with a claim and a Secret, which are kept on a node's disk and in its memory.
 func keeper(node string) string {
