@@ -38,4 +38,13 @@ check_settings() {
   [[ -z $(docker compose ps --quiet gateway) ]] || refusal=$(docker compose run --rm --no-deps -T init 2>&1 </dev/null) || die "$refusal"
 }
 
+# api_host is where users reach the API.
+api_host() {
+  local host
+  host=$(setting WHERRY_PUBLIC_HOST)
+  [[ -z $host || $(docker compose config) == *WHERRY_PUBLIC_HOST:* ]] ||
+    die "WHERRY_PUBLIC_HOST is for a server: also set COMPOSE_FILE=compose.yaml:compose.prod.yaml, as docs/hosts.md describes."
+  printf '%s\n' "${host:-127.0.0.1}"
+}
+
 listening() { (exec 3<>"/dev/tcp/$1/$2") 2>/dev/null; }
