@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,8 +12,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/internal/backup"
 )
@@ -71,7 +68,7 @@ func copyAll(to io.Writer, from io.Reader) error {
 }
 
 func (g *gateway) download(ctx context.Context, path string, query url.Values, add func(string) (io.Writer, error), entry string, pass func(io.Writer, io.Reader) error) error {
-	answer, err := g.transfer(ctx, path, query, nil, 0)
+	answer, err := g.open(ctx, http.MethodPost, path, query, "*/*", nil)
 	if err != nil {
 		return err
 	}
@@ -81,31 +78,4 @@ func (g *gateway) download(ctx context.Context, path string, query url.Values, a
 		return err
 	}
 	return pass(to, answer)
-}
-
-// transfer is a POST whose body or answer may be too large for memory.
-func (g *gateway) transfer(ctx context.Context, path string, query url.Values, body io.Reader, size int64) (io.ReadCloser, error) {
-	if err := g.connect(); err != nil {
-		return nil, err
-	}
-	target := g.server.JoinPath(path)
-	target.RawQuery = query.Encode()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), body)
-	if err != nil {
-		return nil, err
-	}
-	request.ContentLength = size
-	response, err := g.client.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("reaching the cluster, which `make up` starts: %w", err)
-	}
-	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
-	}
-	defer response.Body.Close()
-	var status metav1.Status
-	if json.NewDecoder(response.Body).Decode(&status) != nil || status.Kind != "Status" {
-		return nil, fmt.Errorf("%s answered %s; is it a Wherry cluster?", target, response.Status)
-	}
-	return nil, &apierrors.StatusError{ErrStatus: status}
 }

@@ -51,8 +51,13 @@ func (g *gateway) connect() error {
 	return err
 }
 
-// call returns the JSON that the gateway answers with. A refusal, which is a Status, is an error.
-func (g *gateway) call(ctx context.Context, method, path string, query url.Values, body io.Reader) (json.RawMessage, error) {
+// sized is a body that is not in memory, but whose length is known.
+type sized struct {
+	io.Reader
+	bytes int64
+}
+
+func (g *gateway) send(ctx context.Context, method, path string, query url.Values, accept string, body io.Reader) (*http.Response, error) {
 	if err := g.connect(); err != nil {
 		return nil, err
 	}
@@ -62,13 +67,29 @@ func (g *gateway) call(ctx context.Context, method, path string, query url.Value
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", "application/json")
+	if body, ok := body.(sized); ok {
+		request.ContentLength = body.bytes
+	}
+	request.Header.Set("Accept", accept)
 	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
 	}
 	response, err := g.client.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("reaching the cluster, which `make up` starts: %w", err)
+	}
+	return response, nil
+}
+
+func unexpected(response *http.Response, answer []byte) error {
+	return fmt.Errorf("%s answered %s; is it a Wherry cluster? %.200s", response.Request.URL, response.Status, strings.TrimSpace(string(answer)))
+}
+
+// call returns the JSON that the gateway answers with. A refusal, which is a Status, is an error.
+func (g *gateway) call(ctx context.Context, method, path string, query url.Values, body io.Reader) (json.RawMessage, error) {
+	response, err := g.send(ctx, method, path, query, "application/json", body)
+	if err != nil {
+		return nil, err
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
@@ -86,7 +107,7 @@ func (g *gateway) call(ctx context.Context, method, path string, query url.Value
 	case isJSON && slices.Contains([]int{http.StatusOK, http.StatusFailedDependency, http.StatusGatewayTimeout}, response.StatusCode):
 		return answer, nil
 	}
-	return nil, fmt.Errorf("%s answered %s; is it a Wherry cluster? %.200s", target, response.Status, strings.TrimSpace(string(answer)))
+	return nil, unexpected(response, answer)
 }
 
 // fetch is call for an answer of a known shape.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -86,7 +87,7 @@ func upload[T any](ctx context.Context, api *gateway, path string, query url.Val
 	if err != nil {
 		return value, err
 	}
-	answer, err := api.transfer(ctx, path, query, content, info.Size())
+	answer, err := api.open(ctx, http.MethodPost, path, query, "application/json", sized{content, info.Size()})
 	if err != nil {
 		return value, err
 	}

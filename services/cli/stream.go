@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,19 +19,9 @@ func (g *gateway) read(ctx context.Context, path string, query url.Values, accep
 
 // open is read for any method.
 func (g *gateway) open(ctx context.Context, method, path string, query url.Values, accept string, body io.Reader) (io.ReadCloser, error) {
-	if err := g.connect(); err != nil {
-		return nil, err
-	}
-	target := g.server.JoinPath(path)
-	target.RawQuery = query.Encode()
-	request, err := http.NewRequestWithContext(ctx, method, target.String(), body)
+	response, err := g.send(ctx, method, path, query, accept, body)
 	if err != nil {
 		return nil, err
-	}
-	request.Header.Set("Accept", accept)
-	response, err := g.client.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("reaching the cluster, which `make up` starts: %w", err)
 	}
 	if response.StatusCode == http.StatusOK {
 		return response.Body, nil
@@ -43,7 +31,7 @@ func (g *gateway) open(ctx context.Context, method, path string, query url.Value
 	if err := refusalIn(answer); err != nil {
 		return nil, err
 	}
-	return nil, fmt.Errorf("%s answered %s; is it a Wherry cluster? %.200s", target, response.Status, strings.TrimSpace(string(answer)))
+	return nil, unexpected(response, answer)
 }
 
 // refusalIn returns the error that an answer is, if it is a Status in JSON or YAML.

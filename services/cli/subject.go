@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	discoveryv2 "k8s.io/api/apidiscovery/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/discovery"
 )
 
 // subject is what a command is asked about. The gateway knows what a kind's short name stands for.
@@ -65,7 +66,7 @@ func (g *gateway) completeSubject(command *cobra.Command, args []string, typed s
 	}
 	var offers []string
 	directive := cobra.ShellCompDirectiveNoFileComp
-	for _, resource := range g.resources() {
+	for _, resource := range g.resources(command.Context()) {
 		if !named {
 			offers, directive = append(offers, resource.SingularName+"/"), directive|cobra.ShellCompDirectiveNoSpace
 		} else if slices.Contains(append(resource.ShortNames, resource.Name, resource.SingularName), strings.ToLower(kind)) {
@@ -80,24 +81,33 @@ func (g *gateway) completeSubject(command *cobra.Command, args []string, typed s
 }
 
 // resources returns what can be listed, with its group and version. A shell has no place for an error.
-func (g *gateway) resources() (listable []metav1.APIResource) {
-	config, err := g.config.ClientConfig()
-	if err != nil {
-		return nil
-	}
-	client, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return nil
-	}
-	lists, _ := client.ServerPreferredResources()
-	for _, list := range lists {
-		for _, resource := range list.APIResources {
-			if resource.Version = list.GroupVersion; slices.Contains(resource.Verbs, "watch") {
-				listable = append(listable, resource)
+// client-go's discovery would bring in every group's types, and so double the program.
+func (g *gateway) resources(ctx context.Context) (listable []metav1.APIResource) {
+	for _, group := range slices.Concat(g.groups(ctx, "/api"), g.groups(ctx, "/apis")) {
+		// The preferred version comes first.
+		for _, version := range group.Versions {
+			for _, r := range version.Resources {
+				if slices.Contains(r.Verbs, "watch") {
+					listable = append(listable, metav1.APIResource{
+						Name: r.Resource, SingularName: r.SingularResource, ShortNames: r.ShortNames,
+						Namespaced: r.Scope == discoveryv2.ScopeNamespace, Version: path.Join(group.Name, version.Version),
+					})
+				}
 			}
 		}
 	}
 	return listable
+}
+
+func (g *gateway) groups(ctx context.Context, root string) []discoveryv2.APIGroupDiscovery {
+	answer, err := g.read(ctx, root, nil, "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList")
+	if err != nil {
+		return nil
+	}
+	defer answer.Close()
+	var list discoveryv2.APIGroupDiscoveryList
+	_ = json.NewDecoder(answer).Decode(&list)
+	return list.Items
 }
 
 func (g *gateway) names(command *cobra.Command, resource metav1.APIResource) (names []string) {

@@ -78,9 +78,7 @@ func (s *Store) holdStill(ctx context.Context, tx pgx.Tx, prefix string) ([]Reco
 }
 
 func (s *Store) overwrite(ctx context.Context, tx pgx.Tx, r Restoration) (revision int64, err error) {
-	// As in any new epoch, the clock's microseconds are past whatever has been served anywhere.
-	err = tx.QueryRow(ctx, `SELECT greatest(revision, $1, (extract(epoch FROM clock_timestamp()) * 1e6)::bigint) FROM head`, r.After).Scan(&revision)
-	if err != nil {
+	if revision, err = jumpPast(ctx, tx, r.After); err != nil {
 		return 0, err
 	}
 	if _, err := tx.Exec(ctx, `DELETE FROM objects WHERE key = ANY ($1)`, r.keys()); err != nil {
@@ -99,10 +97,14 @@ func (s *Store) overwrite(ctx context.Context, tx pgx.Tx, r Restoration) (revisi
 	if err != nil {
 		return 0, err
 	}
-	revision += int64(len(r.Writes))
 	if _, err := tx.Exec(ctx, `INSERT INTO claims SELECT unnest($1::text[]) ON CONFLICT DO NOTHING`, r.Claims); err != nil {
 		return 0, err
 	}
-	_, err = tx.Exec(ctx, `UPDATE head SET revision = $1, floor = $1, brief_floor = $1, batch = 0`, revision)
+	// The log has none of these revisions, so it starts after them.
+	return jumpPast(ctx, tx, revision+int64(len(r.Writes)))
+}
+
+func jumpPast(ctx context.Context, tx pgx.Tx, served int64) (revision int64, err error) {
+	err = tx.QueryRow(ctx, jumpRevision+` RETURNING revision`, served).Scan(&revision)
 	return revision, err
 }
