@@ -28,7 +28,7 @@ func equip(c pods.Config, host site) (pods.Config, error) {
 		return c, fmt.Errorf("WHERRY_IMAGES must be local or strict, not %q", mode)
 	}
 	c.Images = images.NewPuller(images.Config{
-		Engine: c.Driver, Ledger: "/var/lib/wherry-pulls", Strict: mode == "strict", DigestsForAll: host.machine.Containerd,
+		Engine: c.Driver, Ledger: sharedFolder, Strict: mode == "strict", DigestsForAll: host.machine.Containerd,
 	})
 
 	total, _ := capacity.Host(host.disk.Here)

@@ -55,9 +55,12 @@ type settings struct {
 	server hosts.Server
 }
 
+// sharedFolder is a volume that all the agents of an engine mount.
+const sharedFolder = "/var/lib/wherry-pulls"
+
 func readSettings() (settings, error) {
 	s := settings{Config: docker.Config{
-		Socket:  "/var/run/docker.sock",
+		Socket: "/var/run/docker.sock", Shared: sharedFolder,
 		Cluster: service.Setting("WHERRY_CLUSTER", ""), Node: service.Setting("WHERRY_NODE", ""), AnchorImage: service.Setting("WHERRY_ANCHOR_IMAGE", ""),
 	}}
 	if s.Cluster == "" || s.Node == "" || s.AnchorImage == "" {

@@ -64,9 +64,8 @@ func (d *Driver) ReadVolume(ctx context.Context, handle string, to io.Writer) (e
 		return err
 	}
 	for _, user := range users {
-		// It is a conflict that a container has ended, or stands still already.
-		if err := d.api.ContainerPause(steady, user.ID); err != nil && !errdefs.IsConflict(err) && !errdefs.IsNotFound(err) {
-			return fmt.Errorf("pausing a container of pod %s: %w", user.Labels[labelPodName], plain(err))
+		if err := d.pause(ctx, user.ID); err != nil {
+			return fmt.Errorf("pausing a container of pod %s: %w", user.Labels[labelPodName], err)
 		}
 	}
 	archive, _, err := d.api.CopyFromContainer(ctx, id, "/"+backup.VolumeRoot)

@@ -58,6 +58,8 @@ type Config struct {
 	Socket        string
 	Cluster, Node string
 	AnchorImage   string
+	// Shared is a folder that every agent of the engine has.
+	Shared string
 }
 
 // Driver runs the containers of one node. It is safe for concurrent use.

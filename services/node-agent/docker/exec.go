@@ -12,6 +12,7 @@ import (
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
+	"golang.org/x/sys/unix"
 
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/engine"
@@ -34,13 +35,24 @@ type Process struct {
 
 // Exec starts a command in a container. The caller must call Wait.
 func (d *Driver) Exec(ctx context.Context, containerID string, command []string, stdin, tty bool) (*Process, error) {
+	turn, err := d.takeTurn(ctx, containerID, unix.F_RDLCK)
+	if err != nil {
+		return nil, err
+	}
 	created, err := d.api.ContainerExecCreate(ctx, containerID, container.ExecOptions{
 		Cmd: command, Tty: tty, AttachStdin: stdin, AttachStdout: true, AttachStderr: true,
 	})
 	if err != nil {
+		_ = turn.Close()
 		return nil, plain(err)
 	}
 	conn, err := d.api.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{Tty: tty})
+	if err != nil && ctx.Err() == nil {
+		_ = turn.Close()
+	} else {
+		// The engine answers before the process starts, and starts it even for a caller that has left.
+		go d.endTurn(ctx, turn, created.ID)
+	}
 	if err != nil {
 		return nil, plain(err)
 	}

@@ -31,7 +31,7 @@ func driverOf(t *testing.T, serve http.HandlerFunc) *Driver {
 	})}}
 	server.Start()
 	t.Cleanup(server.Close)
-	driver, err := Connect(t.Context(), Config{Socket: socket})
+	driver, err := Connect(t.Context(), Config{Socket: socket, Shared: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
