@@ -21,7 +21,7 @@ func TestThePackageRunsTheDemoWhereverItIsUnpacked(t *testing.T) {
 	in := newInstallation(t, u, filepath.Join(out, "wherry-"+project), "package")
 	anchor = in.run("docker compose config --images node-1")
 	u.Expect(in.run("make demo"), "deployment.apps/hello created", "Hello from hello-")
-	u.Expect(in.run("bin/wherry status"), "proxy node-2 Healthy")
+	u.Expect(in.run("bin/wherry status && bin/wherry version"), "proxy node-2 Healthy", "Client Version: "+project)
 
 	pods := "docker ps --quiet --filter label=wherry.dev/role=container --filter label=wherry.dev/cluster=" + in.name
 	before := in.run(pods)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -10,6 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 )
 
+// release is set by `make dist`. Any other build has the version that Go gives it.
+var release string
+
 func versionCommand(api *gateway) *cobra.Command {
 	command := &cobra.Command{Use: "version", Short: "Print the versions of this program and of the cluster", Args: cobra.NoArgs}
 	clientOnly := command.Flags().Bool("client", false, "do not ask the cluster")
@@ -18,7 +22,7 @@ func versionCommand(api *gateway) *cobra.Command {
 		if build, ok := debug.ReadBuildInfo(); ok {
 			client = build.Main.Version
 		}
-		fmt.Fprintln(command.OutOrStdout(), "Client Version:", client)
+		fmt.Fprintln(command.OutOrStdout(), "Client Version:", cmp.Or(release, client))
 		if *clientOnly {
 			return nil
 		}
