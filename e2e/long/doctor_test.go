@@ -37,6 +37,9 @@ func TestDoctorFindsWhatIsInTheWayBeforeAClusterIsUp(t *testing.T) {
 	in := newInstallation(t, u, checkout, "doctor")
 	u.Expect(in.try("wherry doctor").Stdout, "engine ok Docker Engine", "is free for the API", "free of", "ranges ok")
 
+	server := "WHERRY_PUBLIC_HOST=wherry.test WHERRY_API_LISTEN=" + in.HostAddress
+	u.Expect(in.try(server+" wherry doctor").Stdout, in.HostAddress+":7443 is free for other hosts", in.HostAddress+":80", in.HostAddress+":443")
+
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	u.Check(err)
 	defer listener.Close()
