@@ -148,7 +148,8 @@ func (l *Lineage) Extend(config *tls.Config) *tls.Config {
 			return nil, err
 		}
 		endorsed, extended := *own, plain.Clone()
-		endorsed.Certificate = slices.Concat(own.Certificate, known.endorsements)
+		// OpenSSL follows the first issuer that it is shown, so the self-signed authority comes last.
+		endorsed.Certificate = slices.Concat(own.Certificate[:1], known.endorsements, own.Certificate[1:])
 		extended.GetCertificate, extended.Certificates = nil, []tls.Certificate{endorsed}
 		extended.ClientCAs, extended.NextProtos = known.authorities, []string{"h2", "http/1.1"}
 		return extended, nil

@@ -83,6 +83,11 @@ func TestARestoredClusterHasTheObjectsAndTakesTheOldCredentials(t *testing.T) {
 				caller.Get(pods).Want(403, name+`" cannot list`)
 			}
 		}
+		fresh := g.As(certificate).Open("GET", "/version", "")
+		must(t, fresh.Body.Close())
+		if shown := fresh.TLS.PeerCertificates; shown[1].CheckSignatureFrom(shown[1]) == nil {
+			t.Error("a self-signed authority is shown first, where OpenSSL would stop")
+		}
 		g.WithToken(first.Config.BearerToken).Get(pods).Want(401)
 		g.Post("/restore", taken).Want(409, "not empty", "secrets/default/s")
 		last = g
