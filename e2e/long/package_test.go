@@ -1,8 +1,11 @@
 package long
 
 import (
+	"cmp"
+	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"wherry.dev/wherry/e2e/cluster"
@@ -11,8 +14,12 @@ import (
 func TestThePackageRunsTheDemoWhereverItIsUnpacked(t *testing.T) {
 	u := newUser(t)
 	out := filepath.Join(t.TempDir(), "some where")
-	cluster.Run(t, command(t, "make", "dist", "VERSION="+project, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, "DIST_DIR="+out))
+	// Each further platform takes minutes to compile.
+	platforms := cmp.Or(os.Getenv("PLATFORMS"), runtime.GOOS+"/"+runtime.GOARCH)
+	cluster.Run(t, command(t, "make", "dist", "VERSION="+project, "PLATFORMS="+platforms, "DIST_DIR="+out))
 	cluster.Run(t, command(t, "tar", "-C", out, "-xzf", filepath.Join(out, "wherry-"+project+".tar.gz")))
+	programs, err := filepath.Glob(filepath.Join(out, "*", "bin", "*", "wherry*"))
+	u.Check(cmp.Or(err, cluster.Unless(len(programs) == len(strings.Fields(platforms)), "for %s it has %q", platforms, programs)))
 	image := "wherry:dist-" + project
 	u.Expect(cluster.Try(t, command(t, "docker", "image", "inspect", image)).Stderr, "No such image")
 
