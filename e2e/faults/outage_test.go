@@ -74,9 +74,7 @@ func TestOutageOfPostgres(t *testing.T) {
 			s.awaitAPI()
 			s.Deploy(cluster.Deployment("afterwards", 1), cluster.Service("afterwards"))
 			s.Expect(s.Try("get", "configmap", "refused").Output(), "NotFound")
-			if now := s.starts(others); now != starts {
-				t.Errorf("services have restarted:\n%s\nwas\n%s", now, starts)
-			}
+			s.expectNoRestart(others, starts)
 			record, _ := s.judge(run)
 			t.Logf("the first 503 took %s and the slowest after it %s; writes resumed %s after Postgres was given back",
 				rounded(first), later.Round(time.Millisecond), rounded(firstWriteAfter(record, back)))
@@ -86,15 +84,27 @@ func TestOutageOfPostgres(t *testing.T) {
 
 func TestOutageOfPostgresWhileTheGatewayStarts(t *testing.T) {
 	s := newStack(t)
-	s.during(fault{kind: kind{kill, postgres}}, func() {
-		s.all("restart", s.containers(gateway))
-		s.Until("the gateway answers", func() error {
-			_, err := s.ask(http.MethodGet, "")
-			return err
-		})
-		s.expectTurnedAway(http.MethodGet, "")
-	})
-	s.awaitAPI()
+	database, gateways := s.containers(postgres)[0], s.containers(gateway)
+	expectPatience := func(heal func()) {
+		var starts string
+		func() {
+			defer heal()
+			s.all("restart", gateways)
+			starts = s.starts(gateways)
+			s.Until("the gateway answers", func() error {
+				_, err := s.ask(http.MethodGet, "")
+				return err
+			})
+			s.expectTurnedAway(http.MethodGet, "")
+		}()
+		s.awaitAPI()
+		s.expectNoRestart(gateways, starts)
+	}
+	_, heal := s.inflict(fault{kind: kind{kill, postgres}})
+	expectPatience(heal)
+	// A database that takes the connection and then fails stands for one that goes down halfway through the start.
+	s.sql(database, "ALTER TABLE objects RENAME TO away")
+	expectPatience(func() { s.sql(database, "ALTER TABLE away RENAME TO objects") })
 	s.Deploy(cluster.Deployment("afterwards", 1))
 }
 

@@ -41,9 +41,7 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	requests := len(run.finish(t.Context()).Operations)
-	if now := s.starts(services); now != starts {
-		t.Errorf("services have restarted:\n%s\nwas\n%s", now, starts)
-	}
+	s.expectNoRestart(services, starts)
 
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)

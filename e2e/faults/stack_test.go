@@ -89,6 +89,13 @@ func (s stack) starts(containers []string) string {
 	return s.docker(append([]string{"inspect", "--format", "{{.Name}} {{.State.StartedAt}}"}, containers...)...)
 }
 
+func (s stack) expectNoRestart(containers []string, starts string) {
+	s.t.Helper()
+	if now := s.starts(containers); now != starts {
+		s.t.Errorf("services have restarted:\n%s\nwas\n%s", now, starts)
+	}
+}
+
 // use gives services a setting until the test ends.
 func (s stack) use(setting, value string, services ...string) {
 	recreate := func(value string) {

@@ -17,30 +17,37 @@ import (
 
 const reconnectPause = 100 * time.Millisecond
 
-// openStore waits for Postgres, which starts at the same time as the gateway or may be down.
-// Clients get 503 meanwhile.
-func (g *gateway) openStore(ctx context.Context, api net.Listener) (*store.Store, error) {
-	config := store.Config{
+func (g *gateway) storeConfig() store.Config {
+	return store.Config{
 		URL: g.DatabaseURL, Password: g.secrets.postgresPassword,
 		WrappingKeys: g.reader("storage.key"), WitnessDir: filepath.Join(g.Credentials, "served"),
 	}
-	opened, err := store.Open(ctx, config)
-	if !errors.Is(err, store.ErrUnavailable) {
-		return opened, err
+}
+
+// awaitPostgres repeats a step of the start for as long as it fails for want of Postgres, which starts
+// at the same time as the gateway and may go down at any moment. Clients get 503 meanwhile.
+func (g *gateway) awaitPostgres(ctx context.Context, api net.Listener, step func() error) error {
+	err := step()
+	if !isOutage(err) {
+		return err
 	}
 	if listener, ok := api.(*net.TCPListener); ok {
 		defer g.turnAway(listener)()
 	}
-	for complained := time.Now(); errors.Is(err, store.ErrUnavailable); opened, err = store.Open(ctx, config) {
+	for complained := time.Now(); isOutage(err); err = step() {
 		if time.Since(complained) > complainEvery {
 			slog.Warn("waiting for Postgres", "error", err)
 			complained = time.Now()
 		}
 		if !service.Pause(ctx, reconnectPause) {
-			return nil, ctx.Err()
+			return ctx.Err()
 		}
 	}
-	return opened, err
+	return err
+}
+
+func isOutage(err error) bool {
+	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrUnknownOutcome)
 }
 
 // turnAway answers on a listener until stop, which leaves it open for the real server.

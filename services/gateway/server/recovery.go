@@ -7,7 +7,7 @@ import (
 	"wherry.dev/wherry/services/gateway/recovery"
 )
 
-func (g *gateway) prepareRecovery(ctx context.Context) error {
+func (g *gateway) prepareRecovery() {
 	objects := g.pipeline.Replica
 	lineage := &recovery.Lineage{Store: g.pipeline.Store, Authority: g.secrets.authority, Tokens: g.tokens}
 	objects.Attach(lineage)
@@ -15,5 +15,4 @@ func (g *gateway) prepareRecovery(ctx context.Context) error {
 		// The backup may be an older release's.
 		return cmp.Or(objects.Sync(ctx), lineage.Load(ctx), g.definitions.Refresh(ctx), g.keeper.UpdateRoles(ctx))
 	}}
-	return lineage.Load(ctx)
 }

@@ -77,15 +77,20 @@ func Run(ctx context.Context, config Config, listeners Listeners) (err error) {
 		return err
 	}
 	defer g.audit.Close()
-	database, err := g.openStore(ctx, listeners.API)
-	if err != nil {
+	var database *store.Store
+	var objects *replica.Replica
+	if err := g.awaitPostgres(ctx, listeners.API, func() (err error) {
+		if database, err = store.Open(ctx, g.storeConfig()); err != nil {
+			return err
+		}
+		if objects, err = replica.New(ctx, database); err != nil {
+			database.Close()
+		}
+		return err
+	}); err != nil {
 		return err
 	}
 	defer database.Close()
-	objects, err := replica.New(ctx, database)
-	if err != nil {
-		return err
-	}
 	authorizer := &auth.Authorizer{Replica: objects}
 	if g.tokens, err = auth.NewTokens(objects, g.secrets.authority.Key); err != nil {
 		return err
@@ -111,7 +116,10 @@ func Run(ctx context.Context, config Config, listeners Listeners) (err error) {
 	defer stopCore()
 	running.Go(func() { database.Run(core, g.committed) })
 	running.Go(func() { objects.Run(core) })
-	if err := cmp.Or(g.keeper.Ensure(ctx), g.keeper.UpdateRoles(ctx), g.definitions.Refresh(ctx), g.prepareOutward(ctx), g.prepareRecovery(ctx)); err != nil {
+	g.prepareRecovery()
+	if err := g.awaitPostgres(ctx, listeners.API, func() error {
+		return cmp.Or(g.keeper.Ensure(ctx), g.keeper.UpdateRoles(ctx), g.definitions.Refresh(ctx), g.prepareOutward(ctx), g.recovery.Lineage.Load(ctx))
+	}); err != nil {
 		return err
 	}
 	return g.serve(ctx, listeners)

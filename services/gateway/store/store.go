@@ -92,6 +92,9 @@ func (s *Store) prepare(ctx context.Context) error {
 		return fmt.Errorf("DATABASE_URL names a database that something else uses, for it has the table %q; give Wherry an empty one", *foreign)
 	}
 	if err := s.migrate(ctx); err != nil {
+		if s.pool.Ping(ctx) != nil {
+			err = unavailable(err)
+		}
 		return fmt.Errorf("migrating the database: %w", err)
 	}
 	s.migrated.Store(true)
