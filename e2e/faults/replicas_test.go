@@ -113,7 +113,7 @@ func (s stack) awaitReconciliation() time.Duration {
 func (s stack) expectPodsReached(prefix string) {
 	for _, node := range cluster.Nodes {
 		name := prefix + "-" + node
-		s.Run(cluster.Pod{Name: name, Spec: cluster.On(node)})
+		s.Run(cluster.Pod{Name: name, Spec: cluster.On(node), Container: "readinessProbe: {httpGet: {port: 8080}, periodSeconds: 1, timeoutSeconds: 30}"})
 		for range 2 {
 			s.Expect(s.Kubectl("logs", name), "serving as "+name)
 			s.Expect(s.Exec(name, "echo", "here"), "here")
