@@ -14,6 +14,8 @@ import (
 const (
 	serverName    = "wherry.test"
 	serverAddress = "192.0.2.10"
+	// secondAddress is one that the server gains later.
+	secondAddress = "192.0.2.11"
 )
 
 // site is a server, two more hosts, and a laptop from which the cluster is used.
@@ -37,7 +39,7 @@ func TestHosts(t *testing.T) {
 		{"Services lead across hosts", s.crossServices},
 		{"policies hold across hosts", s.crossPolicies},
 		{"traffic needs no control plane or agent", s.outliveServices},
-		{"a new token restarts no pod", s.joinAgain},
+		{"a host joins again", s.joinAgain},
 		{"all comes back after the engines restart", s.restartEngines},
 		{"all comes back after a power cut", s.cutPower},
 		{"a host leaves", s.leave},

@@ -52,10 +52,16 @@ func (s *site) joinAgain(t *testing.T) {
 		t.Errorf("want a new agent and the same pods, but the pods were %q and are %q", before, after)
 	}
 	s.east.expectRefusal(t, s.joinEast, "401")
+
+	s.server.run(t, `ip address add "$1/24" dev eth0`, secondAddress)
+	s.west.run(t, s.laptop.run(t, "wherry node token west --server "+secondAddress))
 	s.awaitServing(t)
 }
 
 func (s *site) leave(t *testing.T) {
+	// This host has not cleared away the node that it was.
+	s.laptop.run(t, "wherry node rm --force west")
+	s.west.expect(t, s.laptop.run(t, "wherry node token west"), "node/west joined")
 	for _, m := range []*machine{s.west, s.east} {
 		printed := strings.Split(s.laptop.run(t, "wherry node rm --force "+m.name), "\n")
 		m.expect(t, printed[len(printed)-1], "node/"+m.name+" has left")

@@ -44,6 +44,8 @@ type machine struct {
 	// lan is the machine that has the bridge. It is nil for that one, which runs no engine.
 	lan *machine
 	env []string
+	// liveRestore has the engine leave its containers running when it stops.
+	liveRestore bool
 
 	first, engine *exec.Cmd
 	power         io.Closer
@@ -103,7 +105,8 @@ func (m *machine) cgroup() string { return fmt.Sprintf("wherry-hosts-%d-%s", os.
 
 func (m *machine) startEngine(t *testing.T) {
 	t.Helper()
-	m.engine = m.command(context.Background(), `exec dockerd --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent "/$1" >>"$2/engine.log" 2>&1`, m.cgroup(), m.disk)
+	m.engine = m.command(context.Background(), `exec dockerd --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent "/$1" --live-restore="$3" >>"$2/engine.log" 2>&1`,
+		m.cgroup(), m.disk, fmt.Sprint(m.liveRestore))
 	must(t, m.engine.Start())
 	until(t, "the engine of "+m.name+" answers", func() error { return m.check(t, "docker version") })
 }

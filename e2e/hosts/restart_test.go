@@ -21,6 +21,7 @@ func TestTheUsualClusterComesBackUnaided(t *testing.T) {
 			start = m.startEngine
 		} else {
 			m.cutPower()
+			m.liveRestore = round == 3
 		}
 		began := time.Now()
 		start(t)
@@ -29,6 +30,8 @@ func TestTheUsualClusterComesBackUnaided(t *testing.T) {
 		t.Logf("the engine answered after %.0f s, and both pods after %.0f s", answered.Seconds(), time.Since(began).Seconds())
 		m.await(t, "wherry status")
 	}
+	m.stopEngine(t)
+	m.startEngine(t)
 	m.run(t, "kubectl scale deployment hello --replicas 3 && kubectl rollout status deployment hello --timeout 3m")
 }
 
@@ -71,6 +74,7 @@ func (s *site) cutPower(t *testing.T) {
 	for _, m := range all {
 		m.boot(t)
 	}
+	s.server.run(t, `ip address add "$1/24" dev eth0`, secondAddress)
 	s.awaitRecovery(t, began)
 }
 

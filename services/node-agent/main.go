@@ -164,6 +164,7 @@ func serve(ctx context.Context, s settings, host site, driver *docker.Driver, ga
 	group.Go(func() error { return manager.Run(ctx) })
 	group.Go(func() error { return keeper.Run(ctx) })
 	group.Go(func() error { return holder.run(ctx) })
+	group.Go(func() error { return guardSocket(ctx, driver) })
 	answerer := calls.Answerer{Spool: host.disk.Here, Driver: driver, View: &view.Cache, Meter: config.Warden.Meter, PodMeter: own.meter, Mirrors: own.mirrors}
 	always(func(ctx context.Context) {
 		driver.AbandonCopies(ctx)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"time"
 
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/docker"
@@ -14,6 +15,10 @@ import (
 )
 
 var errStranded = errors.New("the node's holder has stopped or restarted; the agent must start again to join its new network namespace")
+
+var errOrphaned = errors.New("the Docker engine has stopped or restarted; the agent must start again to mount its new socket")
+
+const socketPeriod = 5 * time.Second
 
 // site is where the agent finds itself.
 type site struct {
@@ -44,6 +49,16 @@ func survey(ctx context.Context, driver *docker.Driver) (s site, err error) {
 	}
 	s.memory.OnHost, err = driver.HostPath(ctx, s.memory.Here)
 	return s, err
+}
+
+// guardSocket ends the agent when it can never reach the engine again.
+func guardSocket(ctx context.Context, driver *docker.Driver) error {
+	for service.Pause(ctx, socketPeriod) {
+		if driver.Orphaned(ctx) {
+			return errOrphaned
+		}
+	}
+	return nil
 }
 
 // holderGuard ends the agent when the namespace that it is in is no longer the node's.

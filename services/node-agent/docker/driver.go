@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -99,6 +100,13 @@ func (d *Driver) Ping(ctx context.Context) error {
 		return fmt.Errorf("the Docker engine does not answer, so check that it is running (%w)", err)
 	}
 	return nil
+}
+
+// Orphaned reports whether the socket that the agent has mounted is gone from the host. An engine that
+// restarts and leaves its containers running makes a new one, which only a new mount shows.
+func (d *Driver) Orphaned(ctx context.Context) bool {
+	var socket syscall.Stat_t
+	return syscall.Stat(d.config.Socket, &socket) == nil && socket.Nlink == 0 && d.Ping(ctx) != nil
 }
 
 // Close ends the connection, and leaves every container as it is.
