@@ -52,6 +52,10 @@ soak: compose bin/gotestsum tools ## See whether churn leaves memory and the dat
 differential: compose bin/etcd bin/kube-apiserver ## Compare Wherry's answers with kube-apiserver's; KIND=Pod runs one kind
 	@scripts/differential '$(KIND)'
 
+.PHONY: conformance
+conformance: compose $(addprefix bin/,conformance e2e.test ginkgo agnhost nonewprivs sample-apiserver etcd kubectl) ## Run Kubernetes' conformance suite, or continue a stopped run; FOCUS=REGEX PARALLEL=6
+	@scripts/conformance
+
 lint: bin/golangci-lint ## Run golangci-lint, go vet and shellcheck
 	@scripts/lint
 
@@ -80,6 +84,13 @@ compose:
 bin/wherry: FORCE
 	@go build -ldflags '-s -w' -o $@ ./services/cli
 
+bin/conformance: FORCE
+	@go build -o $@ ./e2e/conformance
+
+bin/e2e.test: tools/conformance/go.mod
+	@echo 'Building bin/e2e.test; the first time, this can take half an hour.' >&2
+	@GOWORK=off go -C tools/conformance test -c -vet=off -ldflags "-s -w $(KUBE_FLAGS)" -o ../../$@ k8s.io/kubernetes/test/e2e
+
 bin/kubectl-wherry: | bin/wherry
 	@ln -sf wherry $@
 
@@ -100,6 +111,9 @@ HELM := helm.sh/helm/v4
 
 $(eval $(call tool,kubectl,kubectl,k8s.io/kubernetes/cmd/kubectl,$(KUBE_FLAGS)))
 $(foreach p,$(KUBE_PROGRAMS),$(eval $(call tool,$p,peer,k8s.io/kubernetes/cmd/$p,$(KUBE_FLAGS))))
+$(eval $(call tool,ginkgo,conformance,github.com/onsi/ginkgo/v2/ginkgo))
+$(foreach p,agnhost nonewprivs,$(eval $(call tool,$p,conformance,k8s.io/kubernetes/test/images/$p)))
+$(eval $(call tool,sample-apiserver,conformance,k8s.io/sample-apiserver))
 $(eval $(call tool,kine,kine,github.com/k3s-io/kine))
 $(eval $(call tool,etcd,peer,go.etcd.io/etcd/server/v3))
 $(eval $(call tool,helm,helm,$(HELM)/cmd/helm,-X $(HELM)/internal/version.version=$(call pinned,helm,$(HELM))))
