@@ -24,11 +24,11 @@ import (
 // equip adds the parts that a node's own settings decide.
 func equip(c pods.Config, host site) (pods.Config, error) {
 	mode := service.Setting("WHERRY_IMAGES", "local")
-	if mode != "local" && mode != "strict" {
-		return c, fmt.Errorf("WHERRY_IMAGES must be local or strict, not %q", mode)
+	if mode != "local" && mode != "strict" && mode != "offline" {
+		return c, fmt.Errorf("WHERRY_IMAGES must be local, strict or offline, not %q", mode)
 	}
 	c.Images = images.NewPuller(images.Config{
-		Engine: c.Driver, Ledger: sharedFolder, Strict: mode == "strict", DigestsForAll: host.machine.Containerd,
+		Engine: c.Driver, Ledger: sharedFolder, Strict: mode == "strict", Offline: mode == "offline", DigestsForAll: host.machine.Containerd,
 	})
 
 	total, _ := capacity.Host(host.disk.Here)

@@ -27,6 +27,8 @@ type Config struct {
 	Ledger Ledger
 	// Strict does as Kubernetes does, with no regard for what is built on the engine.
 	Strict bool
+	// Offline asks no registry but one on the host's loopback.
+	Offline bool
 	// DigestsForAll means that the engine gives a digest even to an image that no registry has.
 	DigestsForAll bool
 }

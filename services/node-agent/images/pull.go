@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"slices"
 	"time"
 
@@ -24,6 +26,9 @@ const (
 
 // pullWithAny tries the logins in turn. spare means that the engine has a copy to fall back on.
 func (p *Puller) pullWithAny(ctx context.Context, named reference.Named, logins []login, spare bool, report func(engine.Progress)) (engine.Image, error) {
+	if registry := reference.Domain(named); p.Offline && !onLoopback(registry) {
+		return engine.Image{}, fmt.Errorf("%s is not asked, because WHERRY_IMAGES is offline", registry)
+	}
 	var failures []error
 	for _, as := range logins {
 		image, err := p.pullWith(ctx, named, as, spare, report)
@@ -35,6 +40,11 @@ func (p *Puller) pullWithAny(ctx context.Context, named reference.Named, logins 
 		}
 	}
 	return engine.Image{}, errors.Join(failures...)
+}
+
+func onLoopback(registry string) bool {
+	host := (&url.URL{Host: registry}).Hostname()
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
 func (p *Puller) pullWith(ctx context.Context, named reference.Named, as login, spare bool, report func(engine.Progress)) (engine.Image, error) {
