@@ -53,12 +53,16 @@ func (r *Replica) Events(ctx context.Context, kind *kinds.Kind, after int64) (ev
 		floor = page.Head.BriefFloor
 	}
 	if after < floor {
-		return nil, 0, false, apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d (%d)", after, floor))
+		return nil, 0, false, tooOld(after, floor)
 	}
 	for _, change := range page.Changes {
 		events = append(events, newEvent(change))
 	}
 	return events, page.Through, true, nil
+}
+
+func tooOld(revision, floor int64) error {
+	return apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d (%d)", revision, floor))
 }
 
 // rewind undoes in objects, which are at the revision from, every change after the revision to.

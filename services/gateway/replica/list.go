@@ -28,6 +28,10 @@ type List struct {
 
 // List returns objects of one revision, in key order. It does not Sync.
 func (r *Replica) List(ctx context.Context, query Query) (List, error) {
+	// Otherwise a token would outlast the log for as long as its kind is idle, and then fail with the next write.
+	if floor := r.floor.Load(); query.After != "" && query.Revision != 0 && query.Revision < floor {
+		return List{}, tooOld(query.Revision, floor)
+	}
 	var list List
 	var objects *tree
 	resource := query.Kind.Resource()

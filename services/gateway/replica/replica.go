@@ -5,6 +5,7 @@ package replica
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"wherry.dev/wherry/services/gateway/store"
 	"wherry.dev/wherry/services/internal/service"
@@ -25,7 +26,7 @@ type Replica struct {
 	// wake asks Run to check the database.
 	wake chan struct{}
 	// floor is where Run last saw the log start.
-	floor int64
+	floor atomic.Int64
 
 	checking  sync.Mutex
 	nextCheck *check

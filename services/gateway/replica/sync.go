@@ -96,9 +96,9 @@ func (r *Replica) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if head.Floor > r.floor {
+	if head.Floor > r.floor.Load() {
 		// Otherwise a watch would get 410 or not according to which gateway it asked.
-		r.floor = head.Floor
+		r.floor.Store(head.Floor)
 		r.forget(func(event *Event) bool { return event.Revision <= head.Floor })
 	}
 	for at := r.Revision(); at < head.Revision; at = r.Revision() {

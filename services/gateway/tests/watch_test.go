@@ -91,6 +91,14 @@ func TestAWatchFromBeforeTheLogGets410(t *testing.T) {
 	g.Get(configMaps+"?continue="+rest).Want(200, `"name":"b"`, `"name":"c"`)
 }
 
+func TestAContinueTokenExpiresWithTheLogThoughItsKindIsIdle(t *testing.T) {
+	g, _ := start(t)
+	token := testbed.Decode[corev1.NamespaceList](g.Get("/api/v1/namespaces?limit=1").Want(200)).Continue
+	g.Post(configMaps, configMapYAML("a", "")).Want(201)
+	g.Do("POST", "/store/compact", "").Want(200)
+	g.Get("/api/v1/namespaces?limit=1&continue=" + token).Want(410)
+}
+
 func TestAWatchEndsAtItsTimeoutWithABookmark(t *testing.T) {
 	g, _ := start(t)
 	g.Get(configMaps+"?watch=true&timeoutSeconds=1&allowWatchBookmarks=true").Want(200, `"type":"BOOKMARK"`)
