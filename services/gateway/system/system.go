@@ -1,5 +1,5 @@
 // Package system keeps the objects that every cluster has: its first namespaces, priorities and
-// roles, its StorageClass and IngressClass, and the Service through which pods find the API.
+// roles, its StorageClass and IngressClass, its range of Services, and the Service through which pods find the API.
 package system
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -71,7 +72,7 @@ func (k *Keeper) fixtures() []fixture {
 	for _, name := range slices.Sorted(maps.Keys(kinds.SystemPriorities)) {
 		objects = append(objects, fixture{kinds.PriorityClass, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: kinds.SystemPriorities[name]}})
 	}
-	return slices.Concat(objects, roles(), []fixture{k.service(), storageClass(), ingressClass()})
+	return slices.Concat(objects, roles(), []fixture{k.service(), serviceRange(), storageClass(), ingressClass()})
 }
 
 // Run keeps the objects there until ctx ends. The gateway that was reached last is the endpoint.
@@ -133,6 +134,13 @@ func (k *Keeper) service() fixture {
 			ClusterIP: network.API.String(),
 			Ports:     []corev1.ServicePort{{Name: portName, Port: 443, TargetPort: intstr.FromInt32(k.Port)}},
 		},
+	}}
+}
+
+func serviceRange() fixture {
+	return fixture{kinds.ServiceCIDR, &networkingv1.ServiceCIDR{
+		ObjectMeta: metav1.ObjectMeta{Name: apiName},
+		Spec:       networkingv1.ServiceCIDRSpec{CIDRs: []string{network.Services.String()}},
 	}}
 }
 
