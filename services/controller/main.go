@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"wherry.dev/wherry/services/controller/autoscaler"
+	"wherry.dev/wherry/services/controller/certificates"
 	"wherry.dev/wherry/services/controller/cronjob"
 	"wherry.dev/wherry/services/controller/daemonset"
 	"wherry.dev/wherry/services/controller/deployment"
@@ -64,6 +65,7 @@ func controllers(rootCA string) []reconcile.Controller {
 		job.Expiry,
 		cronjob.Controller,
 		disruption.Controller,
+		certificates.Expiry,
 		roles.Aggregation,
 		endpoints.Controller,
 		loadbalancer.Controller,

@@ -1,15 +1,19 @@
 package admission
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/pem"
 	"slices"
 	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"wherry.dev/wherry/services/gateway/auth"
+	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/internal/check"
 )
 
@@ -46,6 +50,36 @@ func (r request) mayActFor(signer, verb, deed string) error {
 		}
 	}
 	return r.forbid("user not permitted to %s signerName %q", deed, signer)
+}
+
+// restrictCertificateRequest lets a signer believe what a node says of a pod: the node can ask only
+// for what a pod of its own mounts.
+func (r request) restrictCertificateRequest(node string) error {
+	asked, ok := r.Object.(*certificatesv1.PodCertificateRequest)
+	if !ok || r.Old != nil {
+		return r.forbid("node %q can only create a PodCertificateRequest", node)
+	}
+	spec := asked.Spec
+	pod, podErr := pipeline.Find[*corev1.Pod](r.tx, kinds.Pod, r.Namespace, spec.PodName)
+	account, accountErr := pipeline.Find[*corev1.ServiceAccount](r.tx, kinds.ServiceAccount, r.Namespace, spec.ServiceAccountName)
+	self, nodeErr := pipeline.Find[*corev1.Node](r.tx, kinds.Node, "", node)
+	switch err := cmp.Or(podErr, accountErr, nodeErr); {
+	case err != nil:
+		return err
+	case self == nil || string(spec.NodeName) != node || spec.NodeUID != self.UID:
+		return r.forbid("node %q can ask only under its own name and UID", node)
+	case pod == nil || pod.UID != spec.PodUID || pod.Spec.NodeName != node:
+		return r.forbid("node %q runs no pod %q with this UID", node, spec.PodName)
+	case account == nil || account.UID != spec.ServiceAccountUID || pod.Spec.ServiceAccountName != account.Name:
+		return r.forbid("pod %q does not have this service account", pod.Name)
+	case !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.Projected != nil && slices.ContainsFunc(v.Projected.Sources, func(s corev1.VolumeProjection) bool {
+			return s.PodCertificate != nil && s.PodCertificate.SignerName == spec.SignerName
+		})
+	}):
+		return r.forbid("pod %q mounts no certificate of the signer %q", pod.Name, spec.SignerName)
+	}
+	return nil
 }
 
 // refuseMastersCertificate keeps anyone from being issued rights that no role could take away again.

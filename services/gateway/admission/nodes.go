@@ -37,6 +37,8 @@ func restrictNode(r request) error {
 		return r.restrictPod(node)
 	case kinds.PersistentVolume:
 		return r.restrictVolume(node)
+	case kinds.PodCertificateRequest:
+		return r.restrictCertificateRequest(node)
 	case kinds.Lease:
 		if r.Namespace != corev1.NamespaceNodeLease || r.Name != node {
 			return r.forbid("node %q can only access its own lease, in %s", node, corev1.NamespaceNodeLease)

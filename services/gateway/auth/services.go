@@ -36,6 +36,8 @@ func servicePermitted(user User, a Action) bool {
 		reports, deletes := a.Subresource == "status" && (a.Verb == "update" || a.Verb == "patch"), a.Subresource == "" && a.Verb == "delete"
 		mirrors := isAgent && a.Subresource == "" && a.Verb == "create" // Admission refuses any other pod.
 		return mirrors || (isAgent || isScheduler) && (reports || deletes) || isScheduler && a.Subresource == "binding" && a.Verb == "create"
+	case kinds.PodCertificateRequest.GroupResource():
+		return isAgent && a.Verb == "create" && a.Subresource == "" // Admission holds it to the node's own pods.
 	case kinds.PersistentVolume.GroupResource():
 		return (isAgent || isScheduler) && a.Verb == "update" && a.Subresource == ""
 	case kinds.PersistentVolumeClaim.GroupResource():

@@ -23,19 +23,17 @@ type gap struct {
 
 // The effects that several gaps share.
 const (
-	noDevices      = "No devices are allocated."
-	noFlowControl  = "Requests are not queued by priority."
-	noCertificates = "No certificate is issued or mounted."
-	notStarted     = "The pod is not started."
+	noDevices     = "No devices are allocated."
+	noFlowControl = "Requests are not queued by priority."
+	notStarted    = "The pod is not started."
 )
 
 // gaps is all that has no effect. docs/compatibility.md has the same table, and a test compares them.
 var gaps = slices.Concat(
 	wholeKinds("A pod that names it is not started.", "RuntimeClass"),
-	wholeKinds("Services get their addresses from one fixed range.", "IPAddress", "ServiceCIDR"),
+	wholeKinds("Services get their addresses from one fixed range, which the ServiceCIDR kubernetes shows.", "IPAddress", "ServiceCIDR"),
 	wholeKinds("No node runs a CSI driver.", "VolumeAttributesClass", "CSINode", "CSIStorageCapacity"),
 	wholeKinds(noDevices, "DeviceClass", "DeviceTaintRule", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"),
-	wholeKinds(noCertificates, "ClusterTrustBundle", "PodCertificateRequest"),
 	wholeKinds(noFlowControl, "FlowSchema", "PriorityLevelConfiguration"),
 	wholeKinds("No object is written again.", "StorageVersionMigration"),
 	[]gap{

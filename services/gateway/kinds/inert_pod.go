@@ -38,8 +38,6 @@ var podGaps = []gap{
 	inVolume(".emptyDir.medium", "With a medium other than Memory, the pod is not started.", func(v volumeSource) bool {
 		return v.EmptyDir != nil && v.EmptyDir.Medium != "" && v.EmptyDir.Medium != corev1.StorageMediumMemory
 	}),
-	inProjection("clusterTrustBundle", notStarted, func(p corev1.VolumeProjection) bool { return p.ClusterTrustBundle != nil }),
-	inProjection("podCertificate", notStarted, func(p corev1.VolumeProjection) bool { return p.PodCertificate != nil }),
 }
 
 func inPod(field, effect string, used func(*podSpec) bool) gap {
@@ -55,11 +53,5 @@ func inContainer(field, effect string, used func(container) bool) gap {
 func inVolume(field, effect string, used func(volumeSource) bool) gap {
 	return inPod("volumes[]"+field, effect, func(s *podSpec) bool {
 		return slices.ContainsFunc(s.Volumes, func(v corev1.Volume) bool { return used(v.VolumeSource) })
-	})
-}
-
-func inProjection(field, effect string, used func(corev1.VolumeProjection) bool) gap {
-	return inVolume(".projected.sources[]."+field, effect, func(v volumeSource) bool {
-		return v.Projected != nil && slices.ContainsFunc(v.Projected.Sources, used)
 	})
 }

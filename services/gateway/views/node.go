@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"slices"
@@ -13,8 +14,8 @@ import (
 	"wherry.dev/wherry/services/gateway/store"
 )
 
-// nodeLens shows a Node, the pods bound to it, what those refer to while they do, and the volumes
-// that the node has been told to create or remove.
+// nodeLens shows a Node, the pods bound to it, what those refer to while they do, the volumes that
+// the node has been told to create or remove, its requests for certificates, and every trust bundle.
 type nodeLens struct {
 	node, nodeKey string
 	// pods has, for the key of each pod in view, the keys that it refers to.
@@ -25,12 +26,17 @@ type nodeLens struct {
 	users map[string]int
 }
 
+var trustBundles = wholeOf(kinds.ClusterTrustBundle)
+
 func newNodeLens(node string) *nodeLens {
 	return &nodeLens{node, replica.Key(kinds.Node.Resource(), "", node), map[string][]string{}, map[string][]string{}, map[string]int{}}
 }
 
 func (l *nodeLens) resources() []*wherryv1.Resource {
-	return wholeOf(kinds.Node, kinds.Pod, kinds.ConfigMap, kinds.Secret, kinds.PersistentVolumeClaim, kinds.PersistentVolume).resources()
+	return wholeOf(
+		kinds.Node, kinds.Pod, kinds.ConfigMap, kinds.Secret, kinds.PersistentVolumeClaim, kinds.PersistentVolume,
+		kinds.ServiceAccount, kinds.PodCertificateRequest, kinds.ClusterTrustBundle,
+	).resources()
 }
 
 func (l *nodeLens) snapshot(now replica.Tables) (shown []sighting) {
@@ -45,6 +51,12 @@ func (l *nodeLens) snapshot(now replica.Tables) (shown []sighting) {
 	for volume := range now.Objects(kinds.PersistentVolume.Resource(), "") {
 		l.link(volume.Key, now, map[string]bool{})
 	}
+	for request := range now.Objects(kinds.PodCertificateRequest.Resource(), "") {
+		if l.asked(request) {
+			shown = append(shown, sighting{request.Record, whole})
+		}
+	}
+	shown = append(shown, trustBundles.snapshot(now)...)
 	for _, key := range append(slices.Collect(maps.Keys(l.users)), l.nodeKey) {
 		if object := now.Get(key); object != nil {
 			shown = append(shown, sighting{object.Record, whole})
@@ -75,7 +87,8 @@ func (l *nodeLens) observe(transaction []*replica.Event, now replica.Tables) (sh
 		l.link(event.Key, now, wasUsed)
 	}
 	for _, event := range transaction {
-		if event.Key == l.nodeKey || l.users[event.Key] > 0 {
+		isOwnRequest := event.Resource == kinds.PodCertificateRequest.Resource() && l.asked(cmp.Or(event.After, event.Before))
+		if event.Key == l.nodeKey || l.users[event.Key] > 0 || isOwnRequest {
 			shown = append(shown, sight(event, whole))
 			delete(wasUsed, event.Key)
 		}
@@ -88,7 +101,13 @@ func (l *nodeLens) observe(transaction []*replica.Event, now replica.Tables) (sh
 			shown = append(shown, sighting{store.Record{Key: key, Revision: now.Revision()}, gone})
 		}
 	}
-	return shown
+	return append(shown, trustBundles.observe(transaction, now)...)
+}
+
+// asked reports whether a PodCertificateRequest is the node's, which never changes.
+func (l *nodeLens) asked(request *replica.Object) bool {
+	attributes, err := request.Attributes(kinds.PodCertificateRequest)
+	return err == nil && attributes.Fields["spec.nodeName"] == l.node
 }
 
 // track counts the references of a pod's new version, which may be nil, in place of the old one's,

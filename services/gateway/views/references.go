@@ -13,13 +13,13 @@ import (
 
 // referrer gathers the keys that one pod refers to.
 type referrer struct {
-	namespace string
-	keys      []string
+	namespace, account string
+	keys               []string
 }
 
-// references returns the keys of the ConfigMaps, Secrets and claims that a node needs to run a pod.
+// references returns the keys of the ConfigMaps, Secrets, claims and account that a node needs to run a pod.
 func references(pod *corev1.Pod) []string {
-	r := referrer{namespace: pod.Namespace}
+	r := referrer{namespace: pod.Namespace, account: pod.Spec.ServiceAccountName}
 	for _, secret := range pod.Spec.ImagePullSecrets {
 		r.add(kinds.Secret, secret.Name)
 	}
@@ -88,10 +88,13 @@ func (r *referrer) volume(volume corev1.VolumeSource) {
 		r.add(kinds.Secret, volume.Secret.SecretName)
 	case volume.Projected != nil:
 		for _, source := range volume.Projected.Sources {
-			if source.ConfigMap != nil {
+			switch {
+			case source.ConfigMap != nil:
 				r.add(kinds.ConfigMap, source.ConfigMap.Name)
-			} else if source.Secret != nil {
+			case source.Secret != nil:
 				r.add(kinds.Secret, source.Secret.Name)
+			case source.PodCertificate != nil:
+				r.add(kinds.ServiceAccount, r.account)
 			}
 		}
 	}

@@ -28,6 +28,7 @@ import (
 var (
 	CertificateSigningRequests = define[certificatesv1.CertificateSigningRequest]("certificatesigningrequests.certificates.k8s.io")
 	ClusterRoles               = define[rbacv1.ClusterRole]("clusterroles.rbac.authorization.k8s.io")
+	ClusterTrustBundles        = define[certificatesv1.ClusterTrustBundle]("clustertrustbundles.certificates.k8s.io")
 	ConfigMaps                 = define[corev1.ConfigMap]("configmaps")
 	ControllerRevisions        = define[appsv1.ControllerRevision]("controllerrevisions.apps")
 	CronJobs                   = define[batchv1.CronJob]("cronjobs.batch")
@@ -49,6 +50,7 @@ var (
 	Nodes                      = define[corev1.Node]("nodes")
 	PersistentVolumeClaims     = define[corev1.PersistentVolumeClaim]("persistentvolumeclaims")
 	PersistentVolumes          = define[corev1.PersistentVolume]("persistentvolumes")
+	PodCertificateRequests     = define[certificatesv1.PodCertificateRequest]("podcertificaterequests.certificates.k8s.io")
 	PodDisruptionBudgets       = define[policyv1.PodDisruptionBudget]("poddisruptionbudgets.policy")
 	Pods                       = define[corev1.Pod]("pods")
 	PriorityClasses            = define[schedulingv1.PriorityClass]("priorityclasses.scheduling.k8s.io")

@@ -1,10 +1,12 @@
 package podspec
 
 import (
+	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/internal/check"
 )
@@ -97,7 +99,13 @@ func validatePodCertificate(at check.Field, s *corev1.PodCertificateProjection) 
 	if domain, _, _ := strings.Cut(s.SignerName, "/"); strings.HasSuffix("."+domain, ".kubernetes.io") {
 		longest = maxBuiltInCertificateSeconds
 	}
-	check.Between(at.Child("maxExpirationSeconds"), s.MaxExpirationSeconds, minCertificateSeconds, longest)
+	// Clients match on these words.
+	switch at, seconds := at.Child("maxExpirationSeconds"), ptr.Deref(s.MaxExpirationSeconds, longest); {
+	case seconds < minCertificateSeconds:
+		at.Invalid(seconds, fmt.Sprint("if provided, maxExpirationSeconds must be >= ", minCertificateSeconds))
+	case seconds > longest:
+		at.Invalid(seconds, fmt.Sprint("if provided, maxExpirationSeconds must be <= ", longest))
+	}
 	at.Child("credentialBundlePath").Format(s.CredentialBundlePath, fileInVolume)
 	at.Child("keyPath").Format(s.KeyPath, fileInVolume)
 	at.Child("certificateChainPath").Format(s.CertificateChainPath, fileInVolume)

@@ -98,6 +98,8 @@ func (m *Manager) Notice(s *cache.State, changes []cache.Change) {
 		// A pod knows a PersistentVolume only by its claim.
 		if volume, ok := change.Latest().(*corev1.PersistentVolume); ok {
 			named, _ = claims.Holding(volume)
+		} else if change.Resource == recipe.AnyTrustBundle.Resource {
+			named = recipe.AnyTrustBundle
 		}
 		for _, pod := range referrers.Lookup(s, named.String()) {
 			// Only a later edit that a pod was waiting for explains what the pod does next.

@@ -23,7 +23,7 @@ const (
 	clockGlance = 30 * time.Second
 )
 
-// askForTokens keeps the pod's tokens fresh from now on. A pod's volumes never change.
+// askForTokens keeps the pod's tokens and certificates fresh from now on. A pod's volumes never change.
 func (w *worker) askForTokens(ctx context.Context) {
 	if w.tokens != nil {
 		return
@@ -33,8 +33,9 @@ func (w *worker) askForTokens(ctx context.Context) {
 	for _, file := range recipe.TokenFiles(w.seen.Pod) {
 		request := &wherryv1.IssueRequest{Namespace: w.id.Namespace, Pod: w.id.Name, PodUid: string(w.id.UID), Volume: file.Volume, Path: file.Path}
 		r := renewal{
-			issue: func() (*wherryv1.IssueResponse, error) {
-				return w.Gateway.Tokens().Issue(ctx, request, grpc.WaitForReady(true))
+			issue: func() (credential, error) {
+				issued, err := w.Gateway.Tokens().Issue(ctx, request, grpc.WaitForReady(true))
+				return tokenOf(issued), err
 			},
 			deliver: func(token string) { w.post(ctx, func() { w.tokens[file], w.remount = token, time.Now() }) },
 			complain: func(err error) {
@@ -44,12 +45,25 @@ func (w *worker) askForTokens(ctx context.Context) {
 		}
 		w.tasks.Go(func() { r.run(ctx) })
 	}
+	w.askForCertificates(ctx)
 }
 
-// renewal keeps one token fresh.
+// credential is a token, or a key with its certificates.
+type credential struct {
+	text string
+	// fresh is how soon it is to be replaced.
+	fresh time.Duration
+}
+
+// tokenOf leaves a fifth of a token's life for its readers to notice the next.
+func tokenOf(issued *wherryv1.IssueResponse) credential {
+	return credential{issued.GetToken(), min(time.Duration(issued.GetLifetimeSeconds())*time.Second/5*4, oldestToken)}
+}
+
+// renewal keeps one credential fresh.
 type renewal struct {
-	issue    func() (*wherryv1.IssueResponse, error)
-	deliver  func(token string)
+	issue    func() (credential, error)
+	deliver  func(text string)
 	complain func(error)
 }
 
@@ -65,10 +79,9 @@ func (r renewal) run(ctx context.Context) {
 			retry = min(2*retry, lastTokenRetry)
 			continue
 		}
-		r.deliver(issued.GetToken())
+		r.deliver(issued.text)
 		retry = firstTokenRetry
-		// A fifth of a token's life is left for its readers to notice the next.
-		due := time.Now().Round(0).Add(min(time.Duration(issued.GetLifetimeSeconds())*time.Second/5*4, oldestToken))
+		due := time.Now().Round(0).Add(issued.fresh)
 		for time.Now().Before(due) && ctx.Err() == nil {
 			service.Pause(ctx, min(time.Until(due), clockGlance))
 		}

@@ -37,11 +37,11 @@ func TestATokenIsReplacedBeforeItExpires(t *testing.T) {
 				var delivered []time.Duration
 				began, complained := time.Now(), false
 				renewal{
-					issue: func() (*wherryv1.IssueResponse, error) {
+					issue: func() (credential, error) {
 						if age := time.Since(began); c.refusing[0] <= age && age < c.refusing[1] {
-							return nil, errors.New("refused")
+							return credential{}, errors.New("refused")
 						}
-						return &wherryv1.IssueResponse{Token: "token", LifetimeSeconds: int64(c.lifetime / time.Second)}, nil
+						return tokenOf(&wherryv1.IssueResponse{Token: "token", LifetimeSeconds: int64(c.lifetime / time.Second)}), nil
 					},
 					deliver:  func(string) { delivered = append(delivered, time.Since(began)) },
 					complain: func(error) { complained = true },

@@ -57,10 +57,12 @@ func Written(volume corev1.Volume) bool {
 func InMemory(volume corev1.Volume) bool {
 	projected, _ := projection(volume)
 	return volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumMemory ||
-		slices.ContainsFunc(projected.Sources, func(s corev1.VolumeProjection) bool { return s.Secret != nil || s.ServiceAccountToken != nil })
+		slices.ContainsFunc(projected.Sources, func(s corev1.VolumeProjection) bool {
+			return s.Secret != nil || s.ServiceAccountToken != nil || s.PodCertificate != nil
+		})
 }
 
-// TokenFile is where a pod wants a token of its ServiceAccount.
+// TokenFile is where a pod wants a token of its ServiceAccount, or a certificate.
 type TokenFile struct{ Volume, Path string }
 
 // ErrNoToken says that a volume cannot be written until the gateway has issued its token.
@@ -99,9 +101,13 @@ func Content(pod *corev1.Pod, volume corev1.Volume, sources Sources) (Files, err
 			err = c.addFields(pod, source.DownwardAPI.Items, sources.Allocatable)
 		case source.ServiceAccountToken != nil:
 			file := TokenFile{volume.Name, source.ServiceAccountToken.Path}
-			if c.addToken(pod, file.Path, sources.Tokens[file]); sources.Tokens[file] == "" {
+			if c.addPrivate(pod, file.Path, sources.Tokens[file]); sources.Tokens[file] == "" {
 				err = ErrNoToken
 			}
+		case source.PodCertificate != nil:
+			err = c.addCertificate(pod, source.PodCertificate, sources.Tokens[certificateFile(volume, source.PodCertificate)])
+		case source.ClusterTrustBundle != nil:
+			err = c.addTrust(source.ClusterTrustBundle, sources.TrustBundles)
 		}
 		if err != nil {
 			return nil, err
@@ -119,12 +125,12 @@ func (c content) add(name string, data []byte, mode *int32) {
 	c.files[path.Clean(name)] = File{Data: data, Mode: fs.FileMode(ptr.Deref(mode, c.defaultMode)).Perm()}
 }
 
-// addToken keeps a token from other users, where the pod says who its containers are.
-func (c content) addToken(pod *corev1.Pod, name, token string) {
+// addPrivate keeps a credential from other users, where the pod says who its containers are.
+func (c content) addPrivate(pod *corev1.Pod, name, text string) {
 	if user := soleUser(pod); user != nil || FSGroup(pod) != nil {
-		c.files[path.Clean(name)] = File{Data: []byte(token), Mode: 0o600, Owner: ptr.Deref(user, 0)}
+		c.files[path.Clean(name)] = File{Data: []byte(text), Mode: 0o600, Owner: ptr.Deref(user, 0)}
 	} else {
-		c.add(name, []byte(token), nil)
+		c.add(name, []byte(text), nil)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -20,7 +21,9 @@ type Sources struct {
 	Secrets    map[string]*corev1.Secret
 	// External has the host paths and what the claims lead to, by the names of the pod's volumes.
 	External map[string]External
-	// Tokens come from the gateway, and not from the view.
+	// TrustBundles are all of the cluster's, in the order of their names, if the pod mounts any.
+	TrustBundles []*certificatesv1.ClusterTrustBundle
+	// Tokens are what has been issued to the pod: each a token, or a key and its certificates in PEM.
 	Tokens map[TokenFile]string
 	// ReadFile reads what a container has left in one of the pod's emptyDirs.
 	ReadFile func(volume, path string) ([]byte, error)
@@ -31,7 +34,11 @@ type Sources struct {
 // Gather takes a pod's sources from its node's view.
 func Gather(s *cache.State, pod *corev1.Pod) Sources {
 	sources := Sources{ConfigMaps: map[string]*corev1.ConfigMap{}, Secrets: map[string]*corev1.Secret{}, External: externals(s, pod)}
-	for _, ref := range References(pod) {
+	refs := References(pod)
+	if slices.Contains(refs, AnyTrustBundle) {
+		sources.TrustBundles = cache.ClusterTrustBundles.All(s)
+	}
+	for _, ref := range refs {
 		switch object := s.Get(ref).(type) {
 		case *corev1.ConfigMap:
 			sources.ConfigMaps[ref.Name] = object
@@ -45,12 +52,13 @@ func Gather(s *cache.State, pod *corev1.Pod) Sources {
 	return sources
 }
 
-// Same reports whether no ConfigMap, Secret or external volume has changed. A cache replaces what it changes.
+// Same reports whether no ConfigMap, Secret, trust bundle or external volume has changed. A cache replaces what it changes.
 func (s Sources) Same(other Sources) bool {
-	return maps.Equal(s.ConfigMaps, other.ConfigMaps) && maps.Equal(s.Secrets, other.Secrets) && maps.Equal(s.External, other.External)
+	return maps.Equal(s.ConfigMaps, other.ConfigMaps) && maps.Equal(s.Secrets, other.Secrets) && maps.Equal(s.External, other.External) &&
+		slices.Equal(s.TrustBundles, other.TrustBundles)
 }
 
-// References returns the ConfigMaps, Secrets and claims that a pod names.
+// References returns the ConfigMaps, Secrets and claims that a pod names, and AnyTrustBundle if it mounts one.
 func References(pod *corev1.Pod) []cache.Ref {
 	refs := claims.Of(pod)
 	configMap := func(name string) { refs = append(refs, cache.ConfigMaps.Ref(pod.Namespace, name)) }
@@ -66,6 +74,9 @@ func References(pod *corev1.Pod) []cache.Ref {
 			}
 			if source.Secret != nil {
 				secret(source.Secret.Name)
+			}
+			if source.ClusterTrustBundle != nil {
+				refs = append(refs, AnyTrustBundle)
 			}
 		}
 	}

@@ -56,15 +56,11 @@ func Refusal(pod *corev1.Pod) string {
 }
 
 func reviewVolume(volume corev1.Volume, refused *findings) {
-	projected, written := projection(volume)
+	_, written := projection(volume)
 	if dir := volume.EmptyDir; dir != nil {
 		refused.when(dir.Medium != "" && dir.Medium != corev1.StorageMediumMemory, "the medium %s (volume %q)", dir.Medium, volume.Name)
 	} else if !written && volume.HostPath == nil && volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil {
 		refused.when(true, "%s (volume %q)", kindOf(volume.VolumeSource), volume.Name)
-	}
-	for _, source := range projected.Sources {
-		refused.when(source.ClusterTrustBundle != nil, "clusterTrustBundle (volume %q)", volume.Name)
-		refused.when(source.PodCertificate != nil, "podCertificate (volume %q)", volume.Name)
 	}
 }
 
