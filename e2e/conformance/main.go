@@ -99,6 +99,8 @@ func sit(folder string, r run, focus string, parallel int) error {
 	defer stop()
 	ginkgo := exec.CommandContext(ctx, "bin/ginkgo", arguments...)
 	ginkgo.Stdout, ginkgo.Stderr = os.Stdout, os.Stderr
+	// It asks Go which Ginkgo the suite was built with, and would be told of the checkout's own modules.
+	ginkgo.Env = append(os.Environ(), "GOWORK=off", "GOFLAGS=-modfile="+filepath.Join(checkout, "tools/conformance/go.mod"))
 	// Its processes must hear of an interrupt only once, or they drop their clean-up and then the report.
 	ginkgo.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	ginkgo.Cancel = func() error { return syscall.Kill(-ginkgo.Process.Pid, syscall.SIGINT) }
