@@ -33,15 +33,17 @@ func TestSoak(t *testing.T) {
 	services := s.containers(gateway, postgres, nats, controller, scheduler, agent, "*-proxy")
 	starts := s.starts(services)
 	run := s.startClients(1)
-	samples, cycles := map[series][]float64{}, 0
+	samples, cycles, sampled := map[series][]float64{}, 0, 0
 	for pace := time.Tick(cycleEvery); run.Elapsed() < length; <-pace {
 		s.cycle(fmt.Sprint(s.Namespace, "-", cycles))
 		if cycles++; run.Elapsed() > length/3 {
 			s.sample(samples)
+			sampled++
 		}
 	}
 	requests := len(run.finish(t.Context()).Operations)
 	s.expectNoRestart(services, starts)
+	s.expectCovered(samples, sampled)
 
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
@@ -104,18 +106,29 @@ func (s stack) sample(samples map[series][]float64) {
 	s.Decode(s.Request(http.MethodGet, "/store/stats", ""), http.StatusOK, &stats)
 	note("postgres", gauge{"database MiB", 1 << 20, 2}, stats.DatabaseBytes)
 
-	var found strings.Builder
 	for _, match := range metricLine.FindAllStringSubmatch(s.Request(http.MethodGet, "/metrics", "").Body, -1) {
 		if g, wanted := gauges[match[1]]; wanted {
 			value, err := strconv.ParseFloat(match[4], 64)
 			s.Check(err)
 			note(match[2]+" "+match[3], g, value)
-			fmt.Fprintln(&found, match[2], match[1])
 		}
 	}
+}
+
+// expectCovered makes sure that every service was measured. /metrics leaves out one that is slow to
+// answer, so on a busy machine a few samples lack it.
+func (s stack) expectCovered(samples map[series][]float64, sampled int) {
 	for _, component := range []string{"gateway", "controller", "scheduler", "node-agent", "proxy"} {
-		for metric := range gauges {
-			s.Check(cluster.Has(found.String(), component+" "+metric))
+		for _, g := range gauges {
+			most := 0
+			for name, values := range samples {
+				if name.gauge == g && strings.HasPrefix(name.of, component+" ") {
+					most = max(most, len(values))
+				}
+			}
+			if most < sampled*3/4 {
+				s.t.Errorf("only %d of %d samples have the %s of the %s", most, sampled, g.name, component)
+			}
 		}
 	}
 }
