@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
@@ -18,6 +19,11 @@ import (
 const (
 	user        = "gateway"
 	newsSubject = "gateways.news"
+	// stuckAfter is how long a write may wait for a server that takes nothing, before the connection
+	// is given up. The client holds its one lock meanwhile, by default for a minute at a time.
+	stuckAfter = 2 * time.Second
+	// newsBacklog is how much news may wait for such a write.
+	newsBacklog = 1024
 )
 
 // Config says where NATS is and how to speak for it.
@@ -40,6 +46,8 @@ type Bus struct {
 	conn   *nats.Conn
 	issuer nkeys.KeyPair
 	seed   []byte
+	news   chan News
+	stop   context.CancelFunc
 }
 
 // Connect returns at once, whether or not the server is there. hear gets the other gateways' news.
@@ -50,6 +58,7 @@ func Connect(config Config, hear func(News)) (*Bus, error) {
 	}
 	connected := func(*nats.Conn) { slog.Info("connected to NATS") }
 	conn, err := feed.Connect(config.URL, nats.UserInfo(user, config.Password), nats.NoEcho(),
+		nats.FlusherTimeout(stuckAfter), nats.ReconnectOnFlusherError(),
 		nats.ConnectHandler(connected), nats.ReconnectHandler(connected),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
@@ -59,7 +68,9 @@ func Connect(config Config, hear func(News)) (*Bus, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to NATS_URL: %w", err)
 	}
-	b := &Bus{conn, issuer, config.IssuerSeed}
+	open, stop := context.WithCancel(context.Background())
+	b := &Bus{conn, issuer, config.IssuerSeed, make(chan News, newsBacklog), stop}
+	go b.spread(open)
 	_, calloutErr := conn.QueueSubscribe(calloutSubject, user, b.admit)
 	_, newsErr := conn.Subscribe(newsSubject, func(message *nats.Msg) {
 		var news News
@@ -68,14 +79,17 @@ func Connect(config Config, hear func(News)) (*Bus, error) {
 		}
 	})
 	if err := errors.Join(calloutErr, newsErr); err != nil {
-		conn.Close()
+		b.Close()
 		return nil, fmt.Errorf("subscribing on NATS: %w", err)
 	}
 	return b, nil
 }
 
 // Close ends the connection.
-func (b *Bus) Close() { b.conn.Close() }
+func (b *Bus) Close() {
+	b.stop()
+	b.conn.Close()
+}
 
 // Ping makes a round trip to the server. ctx must have a deadline.
 func (b *Bus) Ping(ctx context.Context) error {
@@ -88,8 +102,22 @@ func (b *Bus) Ping(ctx context.Context) error {
 // Publish sends a message if the server is there. Its readers notice a loss, and mend it.
 func (b *Bus) Publish(subject string, message []byte) { _ = b.conn.Publish(subject, message) }
 
-// Tell sends news to the other gateways.
+// Tell sends news to the other gateways. It never waits, because every commit calls it.
 func (b *Bus) Tell(news News) {
-	message, _ := json.Marshal(news) // A string and a number always encode.
-	b.Publish(newsSubject, message)
+	select {
+	case b.news <- news:
+	default:
+	}
+}
+
+func (b *Bus) spread(ctx context.Context) {
+	for {
+		select {
+		case news := <-b.news:
+			message, _ := json.Marshal(news) // A string and a number always encode.
+			b.Publish(newsSubject, message)
+		case <-ctx.Done():
+			return
+		}
+	}
 }
