@@ -7,15 +7,20 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
 )
+
+// outputName is the file with all that the tests have said.
+const outputName = "output.log"
 
 func main() {
 	folder := flag.String("results", "", "the folder of the run")
@@ -69,11 +74,30 @@ func prepare(folder string, r run) error {
 	for _, report := range earlier {
 		err = errors.Join(err, os.Remove(report))
 	}
-	return err
+	return errors.Join(err, os.RemoveAll(filepath.Join(folder, journalName)), os.RemoveAll(filepath.Join(folder, outputName)))
 }
 
 // sit runs the tests that have no outcome yet. Ginkgo keeps the serial ones until the others have ended.
 func sit(folder string, r run, focus string, parallel int) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if len(r) == 0 {
+		// A sitting that skips everything lists the tests, so that those which are left can always be counted.
+		if err := ginkgo(ctx, folder, []string{"--skip", "."}); err != nil {
+			return err
+		}
+	}
+	choice := []string{"--procs", strconv.Itoa(parallel), "--focus", focus}
+	for _, t := range r {
+		if t.outcome != waiting {
+			choice = append(choice, "--skip", regexp.QuoteMeta(t.name)+"$")
+		}
+	}
+	return ginkgo(ctx, folder, choice)
+}
+
+// ginkgo runs the suite once. Tests that fail are no error.
+func ginkgo(ctx context.Context, folder string, choice []string) error {
 	checkout, err := os.Getwd()
 	if err != nil {
 		return err
@@ -82,31 +106,44 @@ func sit(folder string, r run, focus string, parallel int) error {
 	if err != nil {
 		return err
 	}
-	report := time.Now().UTC().Format("sitting-20060102-150405.json")
-	arguments := []string{
-		"--procs", strconv.Itoa(parallel), "--timeout=24h", "--silence-skips", "--no-color", "--label-filter=Conformance",
-		"--focus", focus, "--output-dir", folder, "--json-report", report,
-	}
-	for _, t := range r {
-		if t.outcome != waiting {
-			arguments = append(arguments, "--skip", regexp.QuoteMeta(t.name)+"$")
-		}
-	}
-	arguments = append(arguments, "bin/e2e.test", "--",
-		"--kubeconfig", kubeconfig, "--kubectl-path", filepath.Join(checkout, "bin/kubectl"), "--provider=skeleton", "--disable-log-dump")
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	ginkgo := exec.CommandContext(ctx, "bin/ginkgo", arguments...)
-	ginkgo.Stdout, ginkgo.Stderr = os.Stdout, os.Stderr
+	report := time.Now().UTC().Format("sitting-20060102-150405.000.json")
+	command := exec.CommandContext(ctx, "bin/ginkgo", slices.Concat(choice, []string{
+		"-v", "--timeout=24h", "--silence-skips", "--no-color", "--label-filter=Conformance", "--output-dir", folder, "--json-report", report,
+		"bin/e2e.test", "--", "--kubeconfig", kubeconfig, "--kubectl-path", filepath.Join(checkout, "bin/kubectl"), "--provider=skeleton", "--disable-log-dump",
+	})...)
 	// It asks Go which Ginkgo the suite was built with, and would be told of the checkout's own modules.
-	ginkgo.Env = append(os.Environ(), "GOWORK=off", "GOFLAGS=-modfile="+filepath.Join(checkout, "tools/conformance/go.mod"))
+	command.Env = append(os.Environ(), "GOWORK=off", "GOFLAGS=-modfile="+filepath.Join(checkout, "tools/conformance/go.mod"))
 	// Its processes must hear of an interrupt only once, or they drop their clean-up and then the report.
-	ginkgo.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	ginkgo.Cancel = func() error { return syscall.Kill(-ginkgo.Process.Pid, syscall.SIGINT) }
-	ended := ginkgo.Run()
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGINT) }
+	ended := follow(command, folder)
 	if _, err := os.Stat(filepath.Join(folder, report)); err != nil {
 		return fmt.Errorf("the suite left no report: %w", errors.Join(ended, err))
 	}
 	return nil
+}
+
+// follow runs Ginkgo with its output in a file, and shows and keeps each outcome.
+func follow(command *exec.Cmd, folder string) error {
+	if err := os.MkdirAll(folder, 0o750); err != nil {
+		return err
+	}
+	var files []*os.File
+	for _, name := range []string{outputName, journalName} {
+		file, err := os.OpenFile(filepath.Join(folder, name), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		files = append(files, file)
+	}
+	output, err := command.StdoutPipe()
+	if command.Stderr = os.Stderr; err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		return err
+	}
+	err = journal(io.TeeReader(output, files[0]), io.MultiWriter(files[1], os.Stdout))
+	return errors.Join(err, output.Close(), command.Wait())
 }

@@ -97,7 +97,8 @@ func load(folder string, focus *regexp.Regexp) (run, error) {
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(tests), func(a, b test) int { return strings.Compare(a.name, b.name) }), nil
+	r := run(slices.SortedFunc(maps.Values(tests), func(a, b test) int { return strings.Compare(a.name, b.name) }))
+	return r, r.recall(folder)
 }
 
 func (r run) count(of outcome) (n int) {

@@ -41,7 +41,26 @@ func TestAStoppedRunContinuesAndAnEndedOneBeginsAgain(t *testing.T) {
 		"d skipped 0 Conformance", "e skipped 0 Other", "unfocused skipped 0 Conformance")
 	expect("2 of 4 tests left: the same command continues it.\n1 passed, 1 failed, 0 skipped\n")
 
-	sitting(t, folder, 2, "a skipped 0 Conformance", "b passed 1 Conformance", "c passed 1 Conformance", "d skipped 1 Conformance")
+	if err := os.WriteFile(filepath.Join(folder, journalName), []byte("PASSED [sig-apps] c\nPASSED [sig-apps] dd\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expect("1 of 4 tests left: the same command continues it.\n2 passed, 1 failed, 0 skipped\n")
+
+	sitting(t, folder, 2, "a skipped 0 Conformance", "b passed 1 Conformance", "c skipped 0 Conformance", "d skipped 1 Conformance")
 	expect("FAILED [sig-apps] b\n    why\nSKIPPED [sig-apps] d\n    why\napps               2 of   4\n2 passed, 1 failed, 1 skipped\n")
 	expect("0 passed, 0 failed, 0 skipped\n")
+}
+
+func TestTheJournalHasOnlyTheTestsThatEnded(t *testing.T) {
+	var got strings.Builder
+	err := journal(strings.NewReader(`• [0.250 seconds]
+[sig-apps] a [Conformance] [sig-apps, Conformance]
+• [FAILED] [9.000 seconds]
+[sig-apps] [It] b [Conformance] [sig-apps, Conformance]
+• [INTERRUPTED] [9.000 seconds]
+[sig-apps] [It] c [Conformance] [sig-apps, Conformance]
+`), &got)
+	if want := "PASSED [sig-apps] a [Conformance]\nFAILED [sig-apps] b [Conformance]\n"; err != nil || got.String() != want {
+		t.Errorf("got %q and %v, want %q", got.String(), err, want)
+	}
 }
