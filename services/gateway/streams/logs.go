@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"io"
 	"math"
 	"net/http"
 	"net/url"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/streaming/pkg/httpstream/wsstream"
 	"k8s.io/utils/ptr"
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
@@ -58,18 +60,23 @@ func (h *Hub) Logs(w http.ResponseWriter, r *http.Request, pod *corev1.Pod) erro
 	if !first.GetStarted() {
 		return apierrors.NewBadRequest(first.GetResult().GetError())
 	}
+	limit := ptr.Deref(options.LimitBytes, math.MaxInt64)
+	if wsstream.IsWebSocketRequest(r) {
+		sendOverWebSocket(w, r, end, func(to io.Writer) { copyLog(to, func() error { return nil }, stream, limit) })
+		return nil
+	}
 	w.Header().Set("Content-Type", "text/plain")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if whole := copyLog(w, stream, ptr.Deref(options.LimitBytes, math.MaxInt64)); !whole && ctx.Err() == nil {
+	if whole := copyLog(w, http.NewResponseController(w).Flush, stream, limit); !whole && ctx.Err() == nil {
 		panic(http.ErrAbortHandler)
 	}
 	return nil
 }
 
 // copyLog writes at most limit bytes. It reports false if the node failed before the log's end.
-func copyLog(w http.ResponseWriter, stream carrier, limit int64) bool {
-	for response := http.NewResponseController(w); limit > 0; {
-		_ = response.Flush() // If the reader has gone, the next write or the context says so.
+func copyLog(w io.Writer, flush func() error, stream carrier, limit int64) bool {
+	for limit > 0 {
+		_ = flush() // If the reader has gone, the next write or the context says so.
 		frame, err := stream.Recv()
 		if err != nil {
 			return false

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,7 +23,7 @@ const base64Protocol = "v4.base64.channel.k8s.io"
 
 // Version 4 brought exit codes, and version 5 lets a WebSocket close stdin, as SPDY always could.
 var (
-	webSocketProtocols = []string{remotecommand.StreamProtocolV5Name, remotecommand.StreamProtocolV4Name, base64Protocol}
+	webSocketProtocols = []string{remotecommand.StreamProtocolV5Name, remotecommand.StreamProtocolV4Name, base64Protocol, remotecommand.StreamProtocolV1Name}
 	spdyProtocols      = []string{remotecommand.StreamProtocolV5Name, remotecommand.StreamProtocolV4Name}
 )
 
@@ -83,20 +84,36 @@ func openWebSocket(user *upgrade, r *http.Request, exec *wherryv1.Exec) *session
 		protocols[name] = wsstream.ChannelProtocolConfig{Binary: name != base64Protocol, Channels: directions}
 	}
 	conn := wsstream.NewConn(protocols)
-	_, channels, err := conn.Open(user, r)
+	chosen, channels, err := conn.Open(user, r)
 	if err != nil {
 		return nil
 	}
 	// Clients take an empty message on the first output channel as the sign that the session is up.
 	_, _ = channels[slices.Index(directions, wsstream.WriteChannel)].Write(nil)
+	var status io.Writer = channels[remotecommand.StreamErr]
+	if chosen == remotecommand.StreamProtocolV1Name {
+		status = bareStatus{status}
+	}
 	return &session{
 		stdin:  channels[remotecommand.StreamStdIn],
 		stdout: channels[remotecommand.StreamStdOut],
 		stderr: channels[remotecommand.StreamStdErr],
-		status: channels[remotecommand.StreamErr],
+		status: status,
 		resize: channels[remotecommand.StreamResize],
 		end:    func() { _ = conn.Close() },
 	}
+}
+
+// bareStatus takes a Status in JSON, and sends what version 1 has in its place: the message of a failure.
+type bareStatus struct{ channel io.Writer }
+
+func (b bareStatus) Write(encoded []byte) (int, error) {
+	var status struct{ Status, Message string }
+	err := json.Unmarshal(encoded, &status)
+	if err == nil && status.Status != "Success" {
+		_, err = io.WriteString(b.channel, status.Message)
+	}
+	return len(encoded), err
 }
 
 func openSPDY(user *upgrade, r *http.Request, exec *wherryv1.Exec) *session {
