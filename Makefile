@@ -30,7 +30,7 @@ build: compose ## Build every image, the anchor included, and start nothing
 	@scripts/base-images
 	@scripts/build-images
 
-test: compose bin/gotestsum bin/golangci-lint tools ## Run lint, unit, integration and e2e tests, on a cluster of their own
+test: compose bin/gotestsum bin/golangci-lint tools ## Run lint, unit, integration and e2e tests and a minute of faults, on clusters of their own
 	@scripts/test $(STAGES)
 
 test-long: compose bin/gotestsum bin/helm tools ## Run the e2e tests that take minutes, Helm and an operator among them
