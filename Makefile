@@ -6,7 +6,7 @@ export CGO_ENABLED := 0
 KUBE_PROGRAMS := kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy
 
 .PHONY: up down clean demo rotate-token rotate-storage-key build tools offline-images dist schema-fixture
-.PHONY: test test-long faults outages soak differential lint generate help compose FORCE
+.PHONY: test test-long faults outages soak bench scale differential lint generate help compose FORCE
 
 up: compose ## Build the images and start the cluster; returns when it is usable
 	@scripts/up
@@ -48,6 +48,12 @@ outages: compose bin/gotestsum tools ## Stop parts of a cluster of its own, fail
 
 soak: compose bin/gotestsum tools ## See whether churn leaves memory and the database flat; DURATION=1h REPLICAS=0
 	@scripts/faults soak
+
+bench: compose ## Compare speed and memory with Kubernetes', side by side; ROUNDS=3 ROWS= SIDES= PROFILES=
+	@scripts/bench compare
+
+scale: compose ## See whether the cost of a pod and a Service stays level at ten times the size; NODES=1000 SERVICES=5000
+	@scripts/bench scale
 
 differential: compose bin/etcd bin/kube-apiserver ## Compare Wherry's answers with kube-apiserver's; KIND=Pod runs one kind
 	@scripts/differential '$(KIND)'

@@ -3,6 +3,7 @@ package rest
 import (
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
 	"slices"
 	"strconv"
 	"time"
@@ -41,6 +42,20 @@ func (a *API) routeMonitoring(router chi.Router) {
 		}).ServeHTTP(w, r)
 		return nil
 	}))
+	router.Get("/debug/pprof/*", a.authorized(profile))
+}
+
+// profile serves what `go tool pprof` reads, at the paths where kube-apiserver does.
+func profile(w http.ResponseWriter, r *http.Request) error {
+	switch chi.URLParam(r, "*") {
+	case "profile":
+		pprof.Profile(w, r)
+	case "trace":
+		pprof.Trace(w, r)
+	default:
+		pprof.Index(w, r)
+	}
+	return nil
 }
 
 func (a *API) measured(next http.Handler) http.Handler {
