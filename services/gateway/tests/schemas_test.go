@@ -19,6 +19,8 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"wherry.dev/wherry/migrations"
+	"wherry.dev/wherry/services/gateway/codec"
+	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/gateway/store"
 	"wherry.dev/wherry/services/gateway/testbed"
@@ -71,6 +73,26 @@ func countChanges(t *testing.T, c *testbed.Cluster) int {
 	return len(page.Changes)
 }
 
+// storedRequests reads them before a gateway runs, which removes those that are a day old.
+func storedRequests(t *testing.T, c *testbed.Cluster) map[string]any {
+	opened, err := openStore(t, c)
+	must(t, err)
+	defer opened.Close()
+	records, _, err := opened.Load(t.Context(), replica.Prefix(kinds.CertificateSigningRequest.Resource(), ""))
+	must(t, err)
+	requests := map[string]any{}
+	for _, record := range records {
+		request, err := codec.FromBody(kinds.CertificateSigningRequest, record.Body, record.Revision)
+		must(t, err)
+		encoded, err := json.Marshal(request)
+		must(t, err)
+		var plain any
+		must(t, json.Unmarshal(encoded, &plain))
+		requests[record.Key] = plain
+	}
+	return requests
+}
+
 func storedObject(g *testbed.Gateway, key string) any {
 	return testbed.Decode[struct{ Object any }](g.Get("/store/object?key=" + url.QueryEscape(key)).Want(200)).Object
 }
@@ -97,9 +119,14 @@ func TestEverySchemaVersionOpensWhole(t *testing.T) {
 			if changes := countChanges(t, c); changes != fixture.Changes {
 				t.Errorf("the log has %d changes of %d", changes, fixture.Changes)
 			}
+			requests := storedRequests(t, c)
 			g := c.StartGateway()
 			for key, want := range fixture.Objects {
-				if got := storedObject(g, key); !includes(got, want) {
+				got := requests[key]
+				if got == nil {
+					got = storedObject(g, key)
+				}
+				if !includes(got, want) {
 					t.Errorf("%s was\n%v\nand has become\n%v", key, want, got)
 				}
 			}
