@@ -1,7 +1,9 @@
 package store
 
 import (
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -26,8 +28,42 @@ func newBatch(transactions []*pending) *batch {
 	return &batch{id: 1 + rand.Int64N(1<<62), transactions: transactions}
 }
 
-const commitBatch = `SELECT revision, time, outcomes FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
-	$12, $13, $14, $15, $16, $17, $18, $19)`
+const (
+	batchParameters   = `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`
+	commitBatch       = `SELECT revision, time, outcomes FROM commit_batch` + batchParameters
+	commitIndependent = `SELECT revision, time, outcomes FROM commit_independent` + batchParameters
+	// fewWrites take less time one by one than the larger statements of commit_independent take to start.
+	fewWrites = 3
+)
+
+// statement chooses between the two ways to make a batch, which have the same result.
+func (b *batch) statement() string {
+	writers := map[string]*pending{}
+	for _, t := range b.transactions {
+		if len(t.Take)+len(t.Release) > 0 {
+			return commitBatch
+		}
+		for _, w := range t.Writes {
+			if writers[w.Key] != nil {
+				return commitBatch
+			}
+			writers[w.Key] = t
+		}
+	}
+	if len(writers) <= fewWrites {
+		return commitBatch
+	}
+	written := slices.Sorted(maps.Keys(writers))
+	for _, t := range b.transactions {
+		for _, g := range t.Guards {
+			next, exact := slices.BinarySearch(written, g.key)
+			if exact && writers[g.key] != t || next < len(written) && written[next] < g.until {
+				return commitBatch
+			}
+		}
+	}
+	return commitIndependent
+}
 
 // receipt is the database's answer to a batch.
 type receipt struct {
@@ -39,7 +75,7 @@ type receipt struct {
 // refusals are the meanings of commit_batch's negative outcomes.
 var refusals = map[int64]error{-1: ErrGuardFailed, -2: ErrClaimTaken}
 
-// arguments lays the batch out as commit_batch takes it.
+// arguments lays the batch out as both functions take it.
 func (b *batch) arguments(seen position) []any {
 	var (
 		tActor, gKey, gUntil, wKey, cName []string

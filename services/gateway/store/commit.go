@@ -30,12 +30,7 @@ func (s *Store) Commit(ctx context.Context, transaction Transaction) (int64, err
 		return 0, err
 	}
 	defer commitEnded(commitBegan())
-	p := &pending{Transaction: transaction, done: make(chan struct{})}
-	for _, write := range transaction.Writes {
-		p.sealed = append(p.sealed, s.keys.seal(write))
-		p.size += len(write.Body)
-	}
-	queue := s.pending
+	p, queue := s.seal(transaction), s.pending
 	if transaction.Urgent {
 		queue = s.urgent
 	}
@@ -51,6 +46,15 @@ func (s *Store) Commit(ctx context.Context, transaction Transaction) (int64, err
 	}
 	<-p.done
 	return p.first, p.err
+}
+
+func (s *Store) seal(transaction Transaction) *pending {
+	p := &pending{Transaction: transaction, done: make(chan struct{})}
+	for _, write := range transaction.Writes {
+		p.sealed = append(p.sealed, s.keys.seal(write))
+		p.size += len(write.Body)
+	}
+	return p
 }
 
 // Run commits until ctx ends. Transactions that arrive during one commit go together in the next,
@@ -128,7 +132,7 @@ func (s *Store) send(ctx context.Context, b *batch) (receipt, error) {
 // attempt sends a batch once. With an error, reached says whether it may have taken effect.
 func (s *Store) attempt(ctx context.Context, b *batch) (answer receipt, reached bool, err error) {
 	err = s.continuing(ctx, func(ctx context.Context, conn *pgx.Conn, seen position) error {
-		err := conn.QueryRow(ctx, commitBatch, b.arguments(seen)...).Scan(&answer.revision, &answer.time, &answer.outcomes)
+		err := conn.QueryRow(ctx, b.statement(), b.arguments(seen)...).Scan(&answer.revision, &answer.time, &answer.outcomes)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return errForgotten
 		}

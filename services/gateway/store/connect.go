@@ -30,10 +30,12 @@ const (
 )
 
 // sessionSettings keep a gateway that is paused or cut off from holding its locks for long, and a
-// server that is tuned for speed from acknowledging what it has not flushed.
+// server that is tuned for speed from acknowledging what it has not flushed. Postgres' own
+// compression takes longer than the rest of a pod's write.
 const sessionSettings = `
 	SET idle_in_transaction_session_timeout = '10s';
 	SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+	SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals);
 	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 
 func (c Config) poolSettings() (settings *pgxpool.Config, prompt time.Duration, err error) {
