@@ -13,6 +13,7 @@ import (
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/internal/check"
 	"wherry.dev/wherry/services/internal/dockervolume"
+	"wherry.dev/wherry/services/internal/join"
 	"wherry.dev/wherry/services/internal/mirror"
 )
 
@@ -81,7 +82,20 @@ func (r request) restrictSelf(name string) error {
 	if len(reserved) > 0 {
 		return r.forbid("node %q is not allowed to modify labels: %s", name, strings.Join(reserved, ", "))
 	}
-	return nil
+	return r.restrictEngine(node, old)
+}
+
+// restrictEngine keeps a host that has joined from claiming another's engine, whose volumes it would be sent.
+func (r request) restrictEngine(node, old *corev1.Node) error {
+	engine := node.Labels[dockervolume.EngineLabel]
+	if engine == old.Labels[dockervolume.EngineLabel] || engine == node.Name {
+		return nil
+	}
+	secret, err := pipeline.Find[*corev1.Secret](r.tx, kinds.Secret, join.Namespace, join.SecretName(node.Name))
+	if secret != nil && len(secret.Data[join.NetworkKey]) > 0 {
+		return r.forbid("node %q is on a host of its own, so its label %s can only be its name", node.Name, dockervolume.EngineLabel)
+	}
+	return err
 }
 
 func isReserved(label string) bool {

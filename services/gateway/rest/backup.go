@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/internal/backup"
 	"wherry.dev/wherry/services/internal/dockervolume"
+	"wherry.dev/wherry/services/internal/hosts"
 )
 
 // maxRestoreBytes bounds the objects of a backup, which the gateway holds in memory while it restores them.
@@ -64,13 +66,13 @@ func (a *API) restore(w http.ResponseWriter, r *http.Request) error {
 
 // keeperOf returns a node that can reach the volume which a request names.
 func (a *API) keeperOf(r *http.Request) (string, error) {
-	engine := r.URL.Query().Get("engine")
+	engine := cmp.Or(r.URL.Query().Get("engine"), hosts.ServerEngine)
 	nodes, err := replica.Select[*corev1.Node](r.Context(), a.Replica, replica.Selection{Kind: kinds.Node})
 	if err != nil {
 		return "", err
 	}
 	for _, node := range nodes {
-		if (engine == "" || node.Labels[dockervolume.EngineLabel] == engine) && a.Streams.Connected(node.Name) {
+		if node.Labels[dockervolume.EngineLabel] == engine && a.Streams.Connected(node.Name) {
 			return node.Name, nil
 		}
 	}

@@ -111,3 +111,15 @@ func TestANodeWhoseCertificateAndTokenHaveExpiredComesBackByItself(t *testing.T)
 		t.Errorf("a node that has been removed got %v", err)
 	}
 }
+
+func TestAHostCannotPassForAnotherEngine(t *testing.T) {
+	g, ctx := start(t)
+	credentials := t.TempDir()
+	must(t, join.Applicant{Role: join.Agent, Gateway: g.Config.Host, Token: invite(t, g, "east").Token, Credentials: credentials}.Join(ctx))
+	label := func(engine string) testbed.Answer {
+		return g.As(credentials).Do("PATCH", "/api/v1/nodes/east", fmt.Sprintf(`{"metadata":{"labels":{"wherry.dev/engine":%q}}}`, engine), mergePatch)
+	}
+	label("main").Want(403, "a host of its own")
+	label("east").Want(200)
+	label("west").Want(403, "a host of its own")
+}
