@@ -39,7 +39,11 @@ func allot(s *cache.State, _ cache.Ref, _ time.Time) (plan reconcile.Plan) {
 		}
 		cause := s.Stamp(cache.RefOf(node))
 		if len(free) == 0 {
-			plan.Do(source.Warning(node, "CIDRNotAvailable", "Every range of %s is in use, so this node can run no pods. Delete a node to free one.", network.Pods).Because(cause))
+			// Each node that joins brings a plan, which must not tell all the others again.
+			warning := source.Warning(node, "CIDRNotAvailable", "Every range of %s is in use, so this node can run no pods. Delete a node to free one.", network.Pods)
+			if s.Get(warning.Ref) == nil {
+				plan.Do(warning.Because(cause))
+			}
 			continue
 		}
 		next := node.DeepCopy()
