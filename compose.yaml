@@ -29,6 +29,7 @@ x-logs: &logs
   NATS_URL:
   WHERRY_LOG_LEVEL:
   WHERRY_LOG_FORMAT:
+  GOGC:
   WHERRY_POD_RANGE:
   WHERRY_SERVICE_RANGE:
 
@@ -193,10 +194,11 @@ services:
     # An owner, not a mode: from the second start on, runc gives a tmpfs the mode of its mount point.
     tmpfs: ["/tmp:uid=65532"]
     volumes: ["gateway-credentials:/run/wherry", "gateway-audit:/var/log/wherry"]
-    # The stack's one health check. The gateway makes the file once the whole cluster is usable.
+    # The stack's one health check. It passes once the whole cluster is usable, and then rests: services/usable says why.
     healthcheck:
-      test: [CMD, anchor, exists, /tmp/usable]
-      interval: 2s
+      test: [CMD, usable]
+      interval: 1s
+      timeout: 6m
       start_period: 2m
 
   controller:

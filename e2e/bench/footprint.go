@@ -17,13 +17,9 @@ func (c *cluster) settle(ctx context.Context) error {
 	}
 }
 
-func idle(ctx context.Context, c *cluster) (err error) {
+func idle(ctx context.Context, c *cluster) error {
 	const warming, span = 10 * time.Second, 30 * time.Second
 	if err := pause(ctx, warming); err != nil {
-		return err
-	}
-	// A node may have started containers of its own by now.
-	if c.layout, err = c.describe(ctx); err != nil {
 		return err
 	}
 	var own usage
@@ -34,7 +30,11 @@ func idle(ctx context.Context, c *cluster) (err error) {
 	if err != nil {
 		return err
 	}
-	held, err := memory(c.only(controlPart, nodePart))
+	now, err := c.describe(ctx)
+	if err != nil {
+		return err
+	}
+	held, err := memory(now.only(controlPart, nodePart, checkPart))
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,8 @@ const (
 	controlPart part = "control"
 	nodePart    part = "node"
 	runtimePart part = "runtime"
+	// checkPart is a health check that is under way. The time to start one is the runtime's.
+	checkPart part = "check"
 )
 
 // process stands for itself and its descendants.
