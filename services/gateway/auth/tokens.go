@@ -21,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/kinds"
@@ -42,6 +43,7 @@ type Tokens struct {
 	replica *replica.Replica
 	key     *ecdsa.PrivateKey
 	public  PublicKey
+	signed  *lru.Cache
 
 	inherited atomic.Pointer[[]inheritedKey]
 }
@@ -57,7 +59,7 @@ func NewTokens(source *replica.Replica, secret []byte) (*Tokens, error) {
 		return nil, err
 	}
 	public, err := publicKeyOf(key)
-	return &Tokens{replica: source, key: key, public: public}, err
+	return &Tokens{replica: source, key: key, public: public, signed: lru.New(signedKept)}, err
 }
 
 type claims struct {
@@ -161,9 +163,7 @@ func (t *Tokens) bind(ctx context.Context, c *claims, kind *kinds.Kind, asked ho
 }
 
 func (t *Tokens) verify(ctx context.Context, token string, audiences []string) (User, []string, error) {
-	var c claims
-	_, err := jwt.ParseWithClaims(token, &c, t.keyFor,
-		jwt.WithValidMethods([]string{jwt.SigningMethodES256.Alg()}), jwt.WithIssuer(Issuer), jwt.WithLeeway(time.Minute))
+	c, err := t.claimsOf(token)
 	if errors.Is(err, jwt.ErrTokenExpired) {
 		return User{}, nil, fmt.Errorf("%w: it has expired", ErrBadToken)
 	}
@@ -173,10 +173,10 @@ func (t *Tokens) verify(ctx context.Context, token string, audiences []string) (
 	if audiences, err = sharedAudiences(c.Audience, audiences); err != nil {
 		return User{}, nil, err
 	}
-	if err = t.alive(ctx, &c); errors.Is(err, ErrBadToken) {
+	if err = t.alive(ctx, c); errors.Is(err, ErrBadToken) {
 		// Its objects may have been made through another gateway a moment ago.
 		if err = t.replica.Sync(ctx); err == nil {
-			err = t.alive(ctx, &c)
+			err = t.alive(ctx, c)
 		}
 	}
 	return c.user(), audiences, err

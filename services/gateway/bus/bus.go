@@ -47,7 +47,9 @@ type Bus struct {
 	issuer nkeys.KeyPair
 	seed   []byte
 	news   chan News
-	stop   context.CancelFunc
+	// committed holds the revision that is next to be announced.
+	committed chan int64
+	stop      context.CancelFunc
 }
 
 // Connect returns at once, whether or not the server is there. hear gets the other gateways' news.
@@ -69,8 +71,9 @@ func Connect(config Config, hear func(News)) (*Bus, error) {
 		return nil, fmt.Errorf("connecting to NATS_URL: %w", err)
 	}
 	open, stop := context.WithCancel(context.Background())
-	b := &Bus{conn, issuer, config.IssuerSeed, make(chan News, newsBacklog), stop}
+	b := &Bus{conn, issuer, config.IssuerSeed, make(chan News, newsBacklog), make(chan int64, 1), stop}
 	go b.spread(open)
+	go b.announce(open)
 	_, calloutErr := conn.QueueSubscribe(calloutSubject, user, b.admit)
 	_, newsErr := conn.Subscribe(newsSubject, func(message *nats.Msg) {
 		var news News
@@ -102,7 +105,7 @@ func (b *Bus) Ping(ctx context.Context) error {
 // Publish sends a message if the server is there. Its readers notice a loss, and mend it.
 func (b *Bus) Publish(subject string, message []byte) { _ = b.conn.Publish(subject, message) }
 
-// Tell sends news to the other gateways. It never waits, because every commit calls it.
+// Tell sends news to the other gateways. It never waits.
 func (b *Bus) Tell(news News) {
 	select {
 	case b.news <- news:

@@ -17,14 +17,14 @@ const (
 // them from the bytes, which costs far less than decoding them.
 func WithoutManagedFields(body []byte) []byte {
 	metadata, rest := splitMetadata(body[1:])
-	return append(wrapMetadata(without(metadata, fieldManagedFields)), rest...)
+	return project(metadata, rest, fieldManagedFields)
 }
 
 // MetadataOnly returns a body's object as a PartialObjectMetadata in protobuf form. It has no
 // annotations either, because kubectl copies a whole Secret into one.
 func MetadataOnly(body []byte) []byte {
 	metadata, _ := splitMetadata(body[1:])
-	return wrapMetadata(without(metadata, fieldManagedFields, fieldAnnotations))
+	return project(metadata, nil, fieldManagedFields, fieldAnnotations)
 }
 
 // splitMetadata relies on ToBody having written the message, whose fields are then in order.
@@ -34,18 +34,17 @@ func splitMetadata(message []byte) (metadata, rest []byte) {
 	return metadata, message[tag+length:]
 }
 
-func wrapMetadata(metadata []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(nil, fieldMetadata, protowire.BytesType), metadata)
-}
-
-func without(message []byte, numbers ...protowire.Number) []byte {
-	var kept []byte
-	for len(message) > 0 {
-		number, _, length := protowire.ConsumeField(message)
-		if !slices.Contains(numbers, number) {
-			kept = append(kept, message[:length]...)
+// project returns a message of metadata, less some of its fields, and rest.
+func project(metadata, rest []byte, dropped ...protowire.Number) []byte {
+	var room [1024]byte
+	kept := room[:0]
+	for len(metadata) > 0 {
+		number, _, length := protowire.ConsumeField(metadata)
+		if !slices.Contains(dropped, number) {
+			kept = append(kept, metadata[:length]...)
 		}
-		message = message[length:]
+		metadata = metadata[length:]
 	}
-	return kept
+	message := make([]byte, 0, protowire.SizeTag(fieldMetadata)+protowire.SizeBytes(len(kept))+len(rest))
+	return append(protowire.AppendBytes(protowire.AppendTag(message, fieldMetadata, protowire.BytesType), kept), rest...)
 }

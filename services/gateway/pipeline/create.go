@@ -43,7 +43,7 @@ func (tx *Tx) Create(target Target, object kinds.Object) (Result, error) {
 	object.SetDeletionTimestamp(nil)
 	object.SetDeletionGracePeriodSeconds(nil)
 	target.Kind.Default(object)
-	return tx.create(target, trackUpdate(target, target.Kind.New(), object))
+	return tx.create(target, trackCreation(target, object))
 }
 
 // create takes an object that has its defaults and its managedFields.

@@ -4,20 +4,30 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"wherry.dev/wherry/services/gateway/kinds"
+)
+
+// The managedFields of this many outlines of a kind are kept, if they are no larger than this.
+const (
+	outlinesKept = 128
+	largestKept  = 8 << 10
 )
 
 // tracker keeps the managedFields of one subresource of one kind.
 type tracker struct {
 	*managedfields.FieldManager
 	types managedfields.TypeConverter
+	// created has the managedFields of recent creations, by their outlines.
+	created *lru.Cache
 }
 
 func trackerFor(target Target) *tracker {
@@ -62,13 +72,34 @@ func newTracker(kind *kinds.Kind, subresource string) *tracker {
 	filters := map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(kind.GroupVersion().String()): fieldpath.NewExcludeSetFilter(ignored)}
 	// The only error is for a nil type converter.
 	manager, _ := managedfields.NewDefaultFieldManager(types, objects, objects, objects, kind.GroupVersionKind, kind.GroupVersion(), subresource, filters)
-	return &tracker{manager, types}
+	return &tracker{manager, types, lru.New(outlinesKept)}
 }
 
 // trackUpdate gives target's manager the fields in which object differs from current.
 func trackUpdate(target Target, current, object kinds.Object) kinds.Object {
 	tracked, _ := trackerFor(target).UpdateNoErrors(current, object, target.Manager).(kinds.Object)
 	return tracked
+}
+
+// trackCreation gives target's manager all the fields of a new object. Working them out takes longer than
+// the rest of a creation, so it is done once for objects that have the same outline.
+func trackCreation(target Target, object kinds.Object) kinds.Object {
+	if target.Kind.Custom != nil || object.GetManagedFields() != nil {
+		return trackUpdate(target, target.Kind.New(), object)
+	}
+	created, key := trackerFor(target).created, outlineOf(target.Manager, object)
+	kept, _ := created.Get(key)
+	if known, ok := kept.(*metav1.ManagedFieldsEntry); ok {
+		entry := known.DeepCopy()
+		entry.Time = &metav1.Time{Time: time.Now().UTC()}
+		object.SetManagedFields([]metav1.ManagedFieldsEntry{*entry})
+		return object
+	}
+	object = trackUpdate(target, target.Kind.New(), object)
+	if entries := object.GetManagedFields(); len(entries) == 1 && entries[0].Size() <= largestKept {
+		created.Add(key, entries[0].DeepCopy())
+	}
+	return object
 }
 
 // sameOwnership reports whether the same managers own the same fields, whenever they took them.

@@ -161,7 +161,7 @@ func newEvent(change store.Change) *Event {
 }
 
 // Encoded returns what encode does, and calls it once for all the watchers who want one form.
-func (e *Event) Encoded(form string, encode func() ([]byte, error)) ([]byte, error) {
+func Encoded[Form comparable](e *Event, form Form, encode func() ([]byte, error)) ([]byte, error) {
 	once, ok := e.encodings.Load(form)
 	if !ok {
 		once, _ = e.encodings.LoadOrStore(form, sync.OnceValues(encode))

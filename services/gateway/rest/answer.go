@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -107,19 +108,24 @@ func sendBytes(w http.ResponseWriter, r *http.Request, contentType string, code 
 			data = indented.Bytes()
 		}
 	}
+	sendPieces(w, r, contentType, code, len(data), func(out io.Writer) { _, _ = out.Write(data) })
+}
+
+// sendPieces answers with the size bytes that write gives.
+func sendPieces(w http.ResponseWriter, r *http.Request, contentType string, code, size int, write func(io.Writer)) {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if len(data) < gzipFrom || !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-		w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+	if size < gzipFrom || !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		w.Header().Set("Content-Length", strconv.Itoa(size))
 		w.WriteHeader(code)
-		_, _ = w.Write(data)
+		write(w)
 		return
 	}
 	w.Header().Set("Content-Encoding", "gzip")
 	w.Header().Add("Vary", "Accept-Encoding")
 	w.WriteHeader(code)
 	compressor, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
-	_, _ = compressor.Write(data)
+	write(compressor)
 	_ = compressor.Close()
 }
 

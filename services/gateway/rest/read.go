@@ -136,6 +136,9 @@ func (c *call) list() error {
 			listMeta.RemainingItemCount = &list.Remaining
 		}
 	}
+	if c.splices() {
+		return c.spliceList(list.Objects, listMeta)
+	}
 	objects := make([]kinds.Object, len(list.Objects))
 	for i, stored := range list.Objects {
 		if objects[i], err = stored.Decode(selection.Kind); err != nil {

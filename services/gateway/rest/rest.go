@@ -33,6 +33,8 @@ type API struct {
 	Beyond
 	// Draining ends when the gateway is shutting down. Watches and waits end with it.
 	Draining context.Context
+
+	items items
 }
 
 // Handler returns the routes.

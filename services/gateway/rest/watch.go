@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/gateway/codec"
+	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/gateway/store"
 )
@@ -26,9 +27,6 @@ const (
 	// longestWatch keeps a timeout, in seconds, within what a Duration holds.
 	longestWatch  = 365 * 24 * 3600
 	bookmarkEvery = time.Minute
-	// stallLimit is how long a watcher may leave an event unread before it is dropped. Each watcher
-	// reads the history at its own pace, so a slow one holds up nobody.
-	stallLimit = 30 * time.Second
 )
 
 // watcher is one open watch.
@@ -39,6 +37,9 @@ type watcher struct {
 	// cursor is the revision up to which the client has been told everything.
 	cursor  int64
 	control *http.ResponseController
+	guard   *stallGuard
+	// unsent says that something has been written since the last flush.
+	unsent bool
 }
 
 func (c *call) watch(options *internalversion.ListOptions, selection replica.Selection) error {
@@ -68,6 +69,8 @@ func (c *call) watch(options *internalversion.ListOptions, selection replica.Sel
 	}
 	c.w.Header().Set("Content-Type", contentType)
 	c.w.WriteHeader(http.StatusOK)
+	w.guard, w.unsent = guardAgainstStalls(w.control), true
+	defer w.guard.end()
 	if err = w.introduce(existing, ptr.Deref(options.SendInitialEvents, false)); err == nil {
 		err = w.follow(ctx)
 	}
@@ -134,14 +137,12 @@ func (w *watcher) follow(ctx context.Context) error {
 		if w.cursor = through; bookmarkDue {
 			err, bookmarkDue = w.bookmark(nil), false
 		}
-		if err != nil || w.control.Flush() != nil || retired {
+		if err != nil || w.flush() != nil || retired {
 			return err
 		}
 		if more {
 			continue
 		}
-		// A deadline that passes with nothing to write would still end an HTTP/2 stream.
-		_ = w.control.SetWriteDeadline(time.Time{})
 		select {
 		case <-changed:
 		case <-kindsChanged:
@@ -177,7 +178,14 @@ func (w *watcher) tell(event *replica.Event) error {
 		// A table tells ages, so it cannot be kept for later watchers.
 		return w.send(encode())
 	}
-	return w.send(event.Encoded(fmt.Sprint(change, w.form, w.selection.Kind.GroupVersion()), encode))
+	return w.send(replica.Encoded(event, framing{change, w.form, w.selection.Kind}, encode))
+}
+
+// framing is what watchers have in common if an event is the same bytes to them.
+type framing struct {
+	change watch.EventType
+	form   form
+	kind   *kinds.Kind
 }
 
 func (w *watcher) bookmark(annotations map[string]string) error {
@@ -218,6 +226,15 @@ func (w *watcher) frame(change watch.EventType, object runtime.Object) ([]byte, 
 	return append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...), err
 }
 
+func (w *watcher) flush() error {
+	if !w.unsent {
+		return nil
+	}
+	defer w.guard.waiting()
+	w.unsent = false
+	return w.control.Flush()
+}
+
 // writeError is a failure of the connection, of which the client cannot be told.
 type writeError struct{ error }
 
@@ -225,7 +242,8 @@ func (w *watcher) send(frame []byte, err error) error {
 	if err != nil {
 		return err
 	}
-	_ = w.control.SetWriteDeadline(time.Now().Add(stallLimit))
+	w.guard.writing()
+	w.unsent = true
 	if _, err := w.w.Write(frame); err != nil {
 		return writeError{err}
 	}

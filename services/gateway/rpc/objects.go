@@ -51,6 +51,7 @@ func (o *Objects) Commit(ctx context.Context, request *wherryv1.CommitRequest) (
 	group.SetLimit(inFlight)
 	for i, transaction := range request.GetTransactions() {
 		group.Go(func() (err error) {
+			pipeline.GrowStack()
 			outcomes[i], err = o.commit(ctx, user, request, transaction)
 			// The caller's next step is to wait for its cache to get this far.
 			o.Views.Flush(followed[0], outcomes[i].GetRevision())

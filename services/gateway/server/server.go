@@ -127,7 +127,7 @@ func Run(ctx context.Context, config Config, listeners Listeners) (err error) {
 
 func (g *gateway) committed(changes []store.Change) {
 	g.pipeline.Replica.Absorb(changes)
-	g.bus.Tell(bus.News{Revision: changes[len(changes)-1].Revision})
+	g.bus.Committed(changes[len(changes)-1].Revision)
 	tell(changes)
 }
 

@@ -135,7 +135,8 @@ func (v *view) run(publish func(subject string, message []byte)) {
 	v.mu.Lock()
 	cursor := v.since
 	v.mu.Unlock()
-	for {
+	for pace := feed.NewPace(); ; {
+		time.Sleep(pace.Reserve().Delay())
 		v.await(nil, cursor)
 		select {
 		case <-v.ended:

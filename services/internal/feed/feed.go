@@ -7,6 +7,8 @@ package feed
 import (
 	"time"
 
+	"golang.org/x/time/rate"
+
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
 )
 
@@ -29,6 +31,10 @@ const (
 
 // Heartbeat is the longest that a gateway lets a view's subject stay silent.
 const Heartbeat = 2 * time.Second
+
+// NewPace returns the limit on one stream's messages. An apply goes through without a wait. Under a steady
+// flow of writes, those of ten milliseconds share a message, since waking its readers costs as much as a write.
+func NewPace() *rate.Limiter { return rate.NewLimiter(100, 100) }
 
 // Sink receives a view. A cache is one.
 type Sink interface {

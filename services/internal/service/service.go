@@ -19,6 +19,7 @@ func Main(name string, run func(context.Context) error) {
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	go pace(ctx)
 	err := run(ctx)
 	asked := ctx.Err() != nil
 	stop()
