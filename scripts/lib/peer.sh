@@ -5,7 +5,7 @@ address=192.0.2.1
 programs=$PWD/bin
 
 # inside COMMAND... runs in the side's namespaces, which its holder keeps. When that ends, so does all the rest.
-inside() { nsenter --target "$(<"$state/holder")" --net --mount --pid --wd="$state" "$@"; }
+inside() { nsenter --target "$(<"$state/holder")" --net --mount --pid env --chdir="$state" "$@"; }
 
 # hold COMMAND... makes the namespaces. The command ends in unshare, and says which network to use.
 hold() {
@@ -30,14 +30,14 @@ release() {
 
 # launch PART PROGRAM ARGUMENT... starts a process, which is counted as that part of the cluster.
 launch() {
-  setsid nsenter --target "$(<"$state/holder")" --net --mount --pid --wd="$state" "${@:2}" </dev/null >"$state/${2##*/}.log" 2>&1 &
+  setsid nsenter --target "$(<"$state/holder")" --net --mount --pid env --chdir="$state" "${@:2}" </dev/null >"$state/${2##*/}.log" 2>&1 &
   echo "$1 $! ${2##*/}" >>"$state/processes"
 }
 
 await() {
   local deadline=$((SECONDS + 180))
   until "$@" >/dev/null 2>&1; do
-    ((SECONDS < deadline)) || die "$(tail -n 10 "$state"/*.log)"$'\n'"Gave up waiting for: $*"
+    ((SECONDS < deadline)) || die "$(tail -n 10 "$state"/*.log | cut -c 1-400)"$'\n'"Gave up waiting for: $*"
     sleep 0.05
   done
 }
