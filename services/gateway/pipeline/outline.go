@@ -78,8 +78,8 @@ func (o outline) scalar(v reflect.Value, listed bool) outline {
 
 func (o outline) fields(v reflect.Value, listed bool) outline {
 	if !encodesItself(v.Type()) {
-		for i := range v.NumField() {
-			o = o.value(v.Field(i), listed)
+		for _, field := range v.Fields() {
+			o = o.value(field, listed)
 		}
 		return o
 	}
