@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,7 +72,10 @@ func TestAPodGetsItsCertificateAndFollowsItsTrustBundles(t *testing.T) {
 		u.Check(err)
 	}
 
-	u.Check(cluster.Unless(cluster.Has(read("roots"), second) != nil, "a bundle with other labels is trusted"))
+	u.Check(cluster.Unless(!strings.Contains(read("roots"), second), "a bundle with other labels is trusted"))
 	trust("b", "yes", second)
-	u.Until("the file has both", func() error { return cluster.Has(read("roots"), first, second) })
+	u.Until("the file has both", func() error {
+		roots := read("roots")
+		return cluster.Unless(strings.Contains(roots, first) && strings.Contains(roots, second), "it has\n%s", roots)
+	})
 }
