@@ -23,7 +23,7 @@ type settings struct {
 
 func main() {
 	var s settings
-	flag.StringVar(&s.sides, "sides", "wherry,kubernetes,kine", "the clusters to compare")
+	flag.StringVar(&s.sides, "sides", "wherry,kubernetes", "the clusters to compare")
 	flag.StringVar(&s.rows, "rows", "", "a regular expression for the scenarios to run")
 	flag.IntVar(&s.rounds, "rounds", 3, "how often each cluster is started afresh and measured")
 	flag.IntVar(&s.nodes, "nodes", 1000, "the larger number of simulated nodes, each with 30 pods")

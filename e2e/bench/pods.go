@@ -40,21 +40,30 @@ func podIsReady(pod *corev1.Pod) bool {
 
 // deploy creates a Deployment, and returns how long it took until a watcher saw all its pods arrive.
 func (c *cluster) deploy(ctx context.Context, namespace string, d *appsv1.Deployment, arrived func(*corev1.Pod) bool) (time.Duration, error) {
-	watch, err := c.CoreV1().Pods(namespace).Watch(ctx, metav1.ListOptions{LabelSelector: "app=" + d.Name})
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	from := metav1.ListOptions{LabelSelector: "app=" + d.Name}
+	watch, err := c.CoreV1().Pods(namespace).Watch(ctx, from)
 	if err != nil {
 		return 0, err
 	}
-	defer watch.Stop()
 	began, wanted, there := time.Now(), int(*d.Spec.Replicas), sets.New[string]()
 	if _, err := c.AppsV1().Deployments(namespace).Create(ctx, d, metav1.CreateOptions{}); err != nil {
 		return 0, err
 	}
-	for event := range watch.ResultChan() {
-		if pod, ok := event.Object.(*corev1.Pod); ok && arrived(pod) && there.Insert(pod.Name).Len() == wanted {
-			return time.Since(began), nil
+	// Kubernetes ends a watch that falls behind.
+	for ; err == nil; watch, err = c.CoreV1().Pods(namespace).Watch(ctx, from) {
+		for event := range watch.ResultChan() {
+			pod, ok := event.Object.(*corev1.Pod)
+			if !ok {
+				return 0, fmt.Errorf("watching the pods of %s: %v", d.Name, event.Object)
+			}
+			if from.ResourceVersion = pod.ResourceVersion; arrived(pod) && there.Insert(pod.Name).Len() == wanted {
+				return time.Since(began), nil
+			}
 		}
 	}
-	return 0, fmt.Errorf("the watch ended when %d of the %d pods of %s had arrived", there.Len(), wanted, d.Name)
+	return 0, fmt.Errorf("when %d of the %d pods of %s had arrived: %w", there.Len(), wanted, d.Name, err)
 }
 
 // startAndStop returns how long a Deployment took to be Ready, and leaves nothing of it.

@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -72,10 +75,14 @@ func (c *cluster) checkConfigMaps(ctx context.Context, namespace string) error {
 	if err != nil {
 		return err
 	}
+	if len(stored.Items) != configMaps {
+		return fmt.Errorf("%d ConfigMaps were created, and %d are listed", configMaps, len(stored.Items))
+	}
+	slices.SortFunc(stored.Items, func(a, b corev1.ConfigMap) int { return strings.Compare(a.Name, b.Name) })
 	for i, one := range stored.Items {
 		if one.Data["text"] != kibibyte(i) || len(one.ManagedFields) != 1 {
 			return fmt.Errorf("ConfigMap %s lacks the text that was sent, or its managedFields", one.Name)
 		}
 	}
-	return unless(len(stored.Items) == configMaps, "%d ConfigMaps were created, and %d are stored", configMaps, len(stored.Items))
+	return nil
 }
