@@ -15,11 +15,13 @@ const prefix = "wherry.dev/wherry/services/"
 
 // confined says which folders alone may import a module. Tests are exempt.
 var confined = map[string]*regexp.Regexp{
-	"github.com/jackc/pgx":        regexp.MustCompile(`^gateway/(store|testbed)$`),
-	"github.com/docker/docker":    regexp.MustCompile(`^node-agent/docker$`),
-	"github.com/nats-io/nats.go":  regexp.MustCompile(`^(internal/feed|gateway/(bus|testbed))$`),
-	"k8s.io/kubernetes":           regexp.MustCompile(`^$`),
-	"k8s.io/apiserver/pkg/server": regexp.MustCompile(`^$`),
+	"github.com/jackc/pgx":                    regexp.MustCompile(`^gateway/(store|testbed)$`),
+	"github.com/docker/docker":                regexp.MustCompile(`^node-agent/docker$`),
+	"github.com/nats-io/nats.go":              regexp.MustCompile(`^(internal/feed|gateway/(bus|testbed))$`),
+	"k8s.io/client-go/kubernetes":             regexp.MustCompile(`^(gateway|cli)\b`),
+	"k8s.io/component-helpers/storage/volume": regexp.MustCompile(`^(gateway|cli)\b`),
+	"k8s.io/kubernetes":                       regexp.MustCompile(`^$`),
+	"k8s.io/apiserver/pkg/server":             regexp.MustCompile(`^$`),
 }
 
 func TestPackagesKeepTheirBoundsAndSayWhatTheyAreFor(t *testing.T) {

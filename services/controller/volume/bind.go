@@ -3,8 +3,8 @@ package volume
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	storagehelpers "k8s.io/component-helpers/storage/volume"
 
+	"wherry.dev/wherry/services/internal/claims"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/dockervolume"
 )
@@ -15,7 +15,7 @@ const yes = "yes"
 func bind(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) []client.Write {
 	nextClaim, nextVolume := claim.DeepCopy(), volume.DeepCopy()
 	if isFree(volume) {
-		metav1.SetMetaDataAnnotation(&nextVolume.ObjectMeta, storagehelpers.AnnBoundByController, yes)
+		metav1.SetMetaDataAnnotation(&nextVolume.ObjectMeta, claims.BoundByController, yes)
 	}
 	if isFree(volume) || volume.Spec.ClaimRef.UID == "" {
 		nextVolume.Spec.ClaimRef = referenceTo(claim)
@@ -24,9 +24,9 @@ func bind(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) 
 
 	if claim.Spec.VolumeName == "" {
 		nextClaim.Spec.VolumeName = volume.Name
-		metav1.SetMetaDataAnnotation(&nextClaim.ObjectMeta, storagehelpers.AnnBoundByController, yes)
+		metav1.SetMetaDataAnnotation(&nextClaim.ObjectMeta, claims.BoundByController, yes)
 	}
-	metav1.SetMetaDataAnnotation(&nextClaim.ObjectMeta, storagehelpers.AnnBindCompleted, yes)
+	metav1.SetMetaDataAnnotation(&nextClaim.ObjectMeta, claims.BindCompleted, yes)
 	status := &nextClaim.Status
 	status.Phase, status.AccessModes = corev1.ClaimBound, volume.Spec.AccessModes
 
@@ -35,7 +35,7 @@ func bind(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) 
 	case claim.Status.Phase != corev1.ClaimBound:
 		// From here on these two belong to whoever resizes and modifies the volume.
 		status.Capacity, status.CurrentVolumeAttributesClassName = volume.Spec.Capacity, volume.Spec.VolumeAttributesClassName
-		if claim.Spec.VolumeName == "" && volume.Annotations[storagehelpers.AnnDynamicallyProvisioned] == dockervolume.Driver {
+		if claim.Spec.VolumeName == "" && volume.Annotations[claims.ProvisionedBy] == dockervolume.Driver {
 			told = append(told, provisioner.Normal(claim, "ProvisioningSucceeded", "Successfully provisioned volume %s", volume.Name))
 		}
 	case dockervolume.Handle(volume) != "" && asked.Cmp(*status.Capacity.Storage()) > 0:

@@ -1,13 +1,10 @@
 package volume
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	storagehelpers "k8s.io/component-helpers/storage/volume"
-	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/claims"
@@ -30,7 +27,7 @@ func claimKeys(s *cache.State, c cache.Change) (keys []cache.Ref) {
 			}
 			// Those who lost this volume to another claim should not wait out a back-off.
 			if isFree(volume) || c.After == nil {
-				keys = append(keys, refsOf(waitingByClass.Lookup(s, storagehelpers.GetPersistentVolumeClass(volume)))...)
+				keys = append(keys, refsOf(waitingByClass.Lookup(s, claims.ClassOfVolume(volume)))...)
 			}
 		}
 		return append(keys, refsOf(claimsByVolume.Lookup(s, c.Name))...)
@@ -53,7 +50,7 @@ func claimKeys(s *cache.State, c cache.Change) (keys []cache.Ref) {
 func planClaim(s *cache.State, key cache.Ref, _ time.Time) (plan reconcile.Plan) {
 	switch claim, ok := cache.PersistentVolumeClaims.Get(s, key.Namespace, key.Name); {
 	case !ok:
-	case metav1.HasAnnotation(claim.ObjectMeta, storagehelpers.AnnBindCompleted):
+	case metav1.HasAnnotation(claim.ObjectMeta, claims.BindCompleted):
 		plan.Do(keepBound(s, claim)...)
 	case claim.DeletionTimestamp != nil:
 	case claim.Spec.VolumeName != "":
@@ -70,7 +67,7 @@ func keepBound(s *cache.State, claim *corev1.PersistentVolumeClaim) []client.Wri
 	reason, message := "ClaimLost", "Bound claim has lost its PersistentVolume. Data on the volume is lost!"
 	switch {
 	case !ok, isFree(volume) && volume.DeletionTimestamp != nil:
-	case isFree(volume), storagehelpers.IsVolumeBoundToClaim(volume, claim):
+	case isFree(volume), claims.Promised(volume, claim):
 		return bind(claim, volume)
 	default:
 		reason, message = "ClaimMisbound", "Two claims are bound to the same volume, this one is bound incorrectly"
@@ -89,7 +86,7 @@ func bindNamed(s *cache.State, claim *corev1.PersistentVolumeClaim) []client.Wri
 	switch {
 	case !ok:
 		return once(s, binder.Normal(claim, "FailedBinding", "volume %q does not exist", claim.Spec.VolumeName))
-	case !isFree(volume) && !storagehelpers.IsVolumeBoundToClaim(volume, claim):
+	case !isFree(volume) && !claims.Promised(volume, claim):
 		return once(s, binder.Warning(claim, "FailedBinding", "volume %q already bound to a different claim.", volume.Name))
 	case dockervolume.Unmade(volume):
 		return nil
@@ -106,17 +103,8 @@ func mismatch(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolu
 	switch {
 	case volume.DeletionTimestamp != nil:
 		return "the volume is marked for deletion"
-	case !isFree(volume):
-	case volume.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0:
-		return "requested PV is too small"
-	case storagehelpers.GetPersistentVolumeClass(volume) != storagehelpers.GetPersistentVolumeClaimClass(claim):
-		return "storageClassName does not match"
-	case ptr.Deref(volume.Spec.VolumeAttributesClassName, "") != ptr.Deref(claim.Spec.VolumeAttributesClassName, ""):
-		return "volumeAttributesClassName does not match"
-	case storagehelpers.CheckVolumeModeMismatches(&claim.Spec, &volume.Spec):
-		return "incompatible volumeMode"
-	case !storagehelpers.CheckAccessModes(claim, volume):
-		return "incompatible accessMode"
+	case isFree(volume):
+		return claims.Mismatch(claim, volume)
 	}
 	return ""
 }
@@ -124,7 +112,7 @@ func mismatch(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolu
 // bindAny prefers a volume that is kept for the claim. Of the free ones it takes those with the
 // fewest access modes first, and then the smallest.
 func bindAny(s *cache.State, claim *corev1.PersistentVolumeClaim) []client.Write {
-	name := storagehelpers.GetPersistentVolumeClaimClass(claim)
+	name := claims.ClassOf(claim)
 	class, _ := cache.StorageClasses.Get(s, "", name)
 	choices := [][]*corev1.PersistentVolume{volumesByClaim.Lookup(s, cache.RefOf(claim).String())}
 	if !waitsForPod(class) {
@@ -137,8 +125,7 @@ func bindAny(s *cache.State, claim *corev1.PersistentVolumeClaim) []client.Write
 		}
 	}
 	for _, volumes := range choices {
-		volumes = slices.DeleteFunc(volumes, func(v *corev1.PersistentVolume) bool { return !storagehelpers.CheckAccessModes(claim, v) })
-		switch volume, err := storagehelpers.FindMatchingVolume(claim, volumes, nil, nil, false, true); {
+		switch volume, err := claims.Choose(claim, volumes, nil); {
 		case err != nil:
 			return once(s, binder.Warning(claim, "FailedBinding", "%v", err))
 		case volume == nil:

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/claims"
@@ -25,13 +24,13 @@ func keyIf(holds bool, keys ...string) []string {
 var (
 	// waitingByClass has the claims that name no volume, under their class and under every.
 	waitingByClass = cache.NewIndex(cache.PersistentVolumeClaims, func(claim *corev1.PersistentVolumeClaim) []string {
-		return keyIf(claim.Spec.VolumeName == "", storagehelpers.GetPersistentVolumeClaimClass(claim), every)
+		return keyIf(claim.Spec.VolumeName == "", claims.ClassOf(claim), every)
 	})
 	claimsByVolume = cache.NewIndex(cache.PersistentVolumeClaims, func(claim *corev1.PersistentVolumeClaim) []string {
 		return keyIf(claim.Spec.VolumeName != "", claim.Spec.VolumeName)
 	})
 	freeByClass = cache.NewIndex(cache.PersistentVolumes, func(volume *corev1.PersistentVolume) []string {
-		return keyIf(isFree(volume), storagehelpers.GetPersistentVolumeClass(volume))
+		return keyIf(isFree(volume), claims.ClassOfVolume(volume))
 	})
 	volumesByClaim = cache.NewIndex(cache.PersistentVolumes, func(volume *corev1.PersistentVolume) []string {
 		claim, held := claims.Holding(volume)

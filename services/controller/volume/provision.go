@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	storagehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/internal/cache"
@@ -25,8 +24,8 @@ func waitsForPod(class *storagev1.StorageClass) bool {
 
 // askForVolume is for a claim that no volume fits. Its class is nil if there is no such object.
 func askForVolume(s *cache.State, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) []client.Write {
-	name, next := storagehelpers.GetPersistentVolumeClaimClass(claim), claim.DeepCopy()
-	if !storagehelpers.PersistentVolumeClaimHasClass(claim) {
+	name, next := claims.ClassOf(claim), claim.DeepCopy()
+	if claims.WantsDefaultClass(claim) {
 		if usual := claims.DefaultClass(cache.StorageClasses.All(s)); usual != nil {
 			next.Spec.StorageClassName = &usual.Name
 			return rewriteClaim(claim, next)
@@ -37,13 +36,13 @@ func askForVolume(s *cache.State, claim *corev1.PersistentVolumeClaim, class *st
 		return once(s, binder.Normal(claim, "FailedBinding", "no persistent volumes available for this claim and no storage class is set"))
 	case class == nil:
 		return once(s, binder.Warning(claim, "ProvisioningFailed", "storageclass.storage.k8s.io %q not found", name))
-	case waitsForPod(class) && !storagehelpers.IsDelayBindingProvisioning(claim):
+	case waitsForPod(class) && !metav1.HasAnnotation(claim.ObjectMeta, claims.SelectedNode):
 		return once(s, awaitPod(s, claim))
 	case strings.HasPrefix(class.Provisioner, "kubernetes.io/"):
 		return once(s, binder.Warning(claim, "ProvisioningFailed", "no volume plugin matched name: %s", class.Provisioner))
 	}
-	metav1.SetMetaDataAnnotation(&next.ObjectMeta, storagehelpers.AnnStorageProvisioner, class.Provisioner)
-	metav1.SetMetaDataAnnotation(&next.ObjectMeta, storagehelpers.AnnBetaStorageProvisioner, class.Provisioner)
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, claims.Provisioner, class.Provisioner)
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, claims.BetaProvisioner, class.Provisioner)
 	var writes []client.Write
 	if class.Provisioner == dockervolume.Driver {
 		writes = provision(s, next, class)
@@ -79,7 +78,7 @@ func provision(s *cache.State, claim *corev1.PersistentVolumeClaim, class *stora
 		}
 		return failed(fmt.Sprintf("volume %s exists, and no longer fits the claim", name))
 	}
-	selected, hasSelected := claim.Annotations[storagehelpers.AnnSelectedNode]
+	selected, hasSelected := claim.Annotations[claims.SelectedNode]
 	node, found := cache.Nodes.Get(s, "", selected)
 	switch {
 	case !hasSelected:
@@ -91,7 +90,7 @@ func provision(s *cache.State, claim *corev1.PersistentVolumeClaim, class *stora
 		node = nodes[i]
 	case !found:
 		// This tells the scheduler to choose again.
-		delete(claim.Annotations, storagehelpers.AnnSelectedNode)
+		delete(claim.Annotations, claims.SelectedNode)
 		return nil
 	case node.Labels[dockervolume.EngineLabel] == "":
 		return failed(fmt.Sprintf("node %s has no label %s, which its agent should have set", selected, dockervolume.EngineLabel))
@@ -132,7 +131,7 @@ func newVolume(name string, claim *corev1.PersistentVolumeClaim, class *storagev
 	return &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: name, Finalizers: []string{dockervolume.Finalizer},
-			Annotations: map[string]string{storagehelpers.AnnDynamicallyProvisioned: dockervolume.Driver, dockervolume.CreateOn: node.Name},
+			Annotations: map[string]string{claims.ProvisionedBy: dockervolume.Driver, dockervolume.CreateOn: node.Name},
 		},
 		Spec: corev1.PersistentVolumeSpec{
 			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: dockervolume.Driver, VolumeHandle: name}},

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"wherry.dev/wherry/services/controller/ownership"
 	"wherry.dev/wherry/services/internal/cache"
@@ -59,19 +58,19 @@ func followClaim(s *cache.State, volume *corev1.PersistentVolume) (released bool
 		return false
 	}
 	claim, ok := cache.PersistentVolumeClaims.Get(s, ref.Namespace, ref.Name)
-	madeForIt := metav1.HasAnnotation(volume.ObjectMeta, storagehelpers.AnnDynamicallyProvisioned) &&
+	madeForIt := metav1.HasAnnotation(volume.ObjectMeta, claims.ProvisionedBy) &&
 		volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
 	switch {
 	case !ok || claim.UID != volume.Spec.ClaimRef.UID:
 		return true
 	case claim.Spec.VolumeName == "" || claim.Spec.VolumeName == volume.Name:
 		// A volume that was deleted before its binding will never be bound.
-		return volume.DeletionTimestamp != nil && !metav1.HasAnnotation(claim.ObjectMeta, storagehelpers.AnnBindCompleted)
+		return volume.DeletionTimestamp != nil && !metav1.HasAnnotation(claim.ObjectMeta, claims.BindCompleted)
 	case madeForIt:
 		return true
-	case metav1.HasAnnotation(volume.ObjectMeta, storagehelpers.AnnBoundByController):
+	case metav1.HasAnnotation(volume.ObjectMeta, claims.BoundByController):
 		volume.Spec.ClaimRef = nil
-		delete(volume.Annotations, storagehelpers.AnnBoundByController)
+		delete(volume.Annotations, claims.BoundByController)
 	default:
 		volume.Spec.ClaimRef.UID = ""
 	}
@@ -81,7 +80,7 @@ func followClaim(s *cache.State, volume *corev1.PersistentVolume) (released bool
 
 // release marks a volume as Released, or as Failed if nobody will do what its policy asks.
 func release(volume *corev1.PersistentVolume) []client.Write {
-	maker := volume.Annotations[storagehelpers.AnnDynamicallyProvisioned]
+	maker := volume.Annotations[claims.ProvisionedBy]
 	hasDeleter := volume.Spec.CSI != nil || maker != "" && !strings.HasPrefix(maker, "kubernetes.io/")
 	var reason, message string
 	switch policy := volume.Spec.PersistentVolumeReclaimPolicy; {

@@ -7,10 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"wherry.dev/wherry/services/controller/events"
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/claims"
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/dockervolume"
 )
@@ -73,7 +73,7 @@ func agentsChanged(c cache.Change) bool {
 // run it and another can.
 func agentFor(s *cache.State, volume *corev1.PersistentVolume, current string) string {
 	able := func(node *corev1.Node) bool {
-		return hasAgent(node) && storagehelpers.CheckNodeAffinity(volume, node.Labels) == nil
+		return hasAgent(node) && claims.Reachable(volume, node)
 	}
 	if node, _ := cache.Nodes.Get(s, "", current); !able(node) {
 		for _, node := range cache.Nodes.All(s) {

@@ -8,9 +8,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/claims"
 	"wherry.dev/wherry/services/internal/dockervolume"
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
 )
@@ -63,7 +63,7 @@ func TestWhichVolumeAClaimGets(t *testing.T) {
 				return
 			}
 			volume, _ := cache.PersistentVolumes.Get(s.State, "", c.want)
-			chosen := metav1.HasAnnotation(claim.ObjectMeta, storagehelpers.AnnBoundByController)
+			chosen := metav1.HasAnnotation(claim.ObjectMeta, claims.BoundByController)
 			if volume.Spec.ClaimRef.UID != claim.UID || differ(claim.Status.Capacity, volume.Spec.Capacity) || chosen != (c.claim != namesOne) {
 				t.Errorf("the binding is %v and %v", claim, volume)
 			}
@@ -115,11 +115,11 @@ func TestADockerVolumeLastsFromTheFirstPodToTheEndOfItsClaim(t *testing.T) {
 
 	choose := func(node string) {
 		plantest.Edit(s.World, claim, func(c *corev1.PersistentVolumeClaim) {
-			metav1.SetMetaDataAnnotation(&c.ObjectMeta, storagehelpers.AnnSelectedNode, node)
+			metav1.SetMetaDataAnnotation(&c.ObjectMeta, claims.SelectedNode, node)
 		})
 		s.Settle()
 	}
-	if choose("gone"); storagehelpers.IsDelayBindingProvisioning(plantest.Current(s.World, claim)) {
+	if choose("gone"); metav1.HasAnnotation(plantest.Current(s.World, claim).ObjectMeta, claims.SelectedNode) {
 		t.Fatal("the scheduler was not asked to choose again")
 	}
 	choose("b")
@@ -181,7 +181,7 @@ func TestWhatIsNotProvisioned(t *testing.T) {
 		class, claim := s.class("own", c[0]), s.claim("data", ofClass, c[1])
 		s.expect("claim data Pending")
 		s.expectEvent(c[2])
-		if got := plantest.Current(s.World, claim).Annotations[storagehelpers.AnnStorageProvisioner]; c[2] == "ExternalProvisioning" && got != class.Provisioner {
+		if got := plantest.Current(s.World, claim).Annotations[claims.Provisioner]; c[2] == "ExternalProvisioning" && got != class.Provisioner {
 			t.Errorf("the claim waits for the provisioner %q", got)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package claims knows which PersistentVolumeClaims a pod uses.
+// Package claims knows which PersistentVolumeClaims a pod uses, and which volumes suit them.
 package claims
 
 import (

@@ -8,10 +8,10 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
-	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/claims"
 )
 
 // claimUse is a PersistentVolumeClaim that a pod names, or has made for it.
@@ -48,12 +48,12 @@ func current[T cache.Object](c *Cluster, ref cache.Ref) T {
 }
 
 func isBound(claim *corev1.PersistentVolumeClaim) bool {
-	return claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, volume.AnnBindCompleted)
+	return claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, claims.BindCompleted)
 }
 
 // delayingClass returns a claim's class if that leaves the choice of a volume to the scheduler.
 func (c *Cluster) delayingClass(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
-	class, ok := cache.StorageClasses.Get(c.state, "", volume.GetPersistentVolumeClaimClass(claim))
+	class, ok := cache.StorageClasses.Get(c.state, "", claims.ClassOf(claim))
 	if ok && claim.Spec.VolumeName == "" && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer {
 		return class
 	}
@@ -61,7 +61,7 @@ func (c *Cluster) delayingClass(claim *corev1.PersistentVolumeClaim) *storagev1.
 }
 
 // claimsOf returns a pod's claims, or why it cannot use them on any node.
-func (c *Cluster) claimsOf(pod *Pod) (claims []*corev1.PersistentVolumeClaim, why string) {
+func (c *Cluster) claimsOf(pod *Pod) (used []*corev1.PersistentVolumeClaim, why string) {
 	for _, use := range pod.claims {
 		claim := current[*corev1.PersistentVolumeClaim](c, use.Ref)
 		switch {
@@ -78,16 +78,16 @@ func (c *Cluster) claimsOf(pod *Pod) (claims []*corev1.PersistentVolumeClaim, wh
 		case !isBound(claim) && c.delayingClass(claim) == nil:
 			return nil, "pod has unbound immediate PersistentVolumeClaims"
 		}
-		claims = append(claims, claim)
+		used = append(used, claim)
 	}
-	return claims, ""
+	return used, ""
 }
 
 const claimInUse = "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
 
 func exclusiveClaims(pod *Pod, c *Cluster) func(*node) []string {
-	claims, _ := c.claimsOf(pod)
-	taken := slices.ContainsFunc(claims, func(claim *corev1.PersistentVolumeClaim) bool {
+	used, _ := c.claimsOf(pod)
+	taken := slices.ContainsFunc(used, func(claim *corev1.PersistentVolumeClaim) bool {
 		if slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) {
 			for _, l := range c.loads {
 				if l.claims[cache.RefOf(claim)] > 0 {

@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/storage/volume"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/claims"
 )
 
 const (
@@ -28,8 +28,8 @@ type storage struct {
 
 func (c *Cluster) storageOf(pod *Pod) storage {
 	s := storage{Cluster: c}
-	claims, _ := c.claimsOf(pod)
-	for _, claim := range claims {
+	used, _ := c.claimsOf(pod)
+	for _, claim := range used {
 		if isBound(claim) {
 			s.bound = append(s.bound, claim)
 		} else {
@@ -55,26 +55,27 @@ func (s storage) volumeOf(claim *corev1.PersistentVolumeClaim) *corev1.Persisten
 // supply finds each unbound claim a volume, or a provisioner, on a node. It returns the claims and
 // volumes that must change for that, or false if it cannot be done.
 func (s storage) supply(n *node) (changed []cache.Object, ok bool) {
-	taken := map[string]*corev1.PersistentVolume{}
+	left := s.volumes
 	for _, claim := range s.unbound {
-		if selected, ok := claim.Annotations[volume.AnnSelectedNode]; ok {
+		if selected, ok := claim.Annotations[claims.SelectedNode]; ok {
 			if selected != n.Name {
 				return nil, false
 			}
 			continue
 		}
-		if match, _ := volume.FindMatchingVolume(claim, s.volumes, n.Node, taken, true, true); match != nil {
-			if taken[match.Name] = match; match.Spec.ClaimRef == nil || match.Spec.ClaimRef.UID == "" {
+		if match, _ := claims.Choose(claim, left, n.Node); match != nil {
+			left = slices.DeleteFunc(slices.Clone(left), func(v *corev1.PersistentVolume) bool { return v == match })
+			if match.Spec.ClaimRef == nil || match.Spec.ClaimRef.UID == "" {
 				changed = append(changed, promise(match, claim))
 			}
 			continue
 		}
-		promised := slices.ContainsFunc(s.volumes, func(v *corev1.PersistentVolume) bool { return volume.IsVolumeBoundToClaim(v, claim) })
+		promised := slices.ContainsFunc(s.volumes, func(v *corev1.PersistentVolume) bool { return claims.Promised(v, claim) })
 		if promised || !provisions(s.delayingClass(claim), n) {
 			return nil, false
 		}
 		claim = claim.DeepCopy()
-		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volume.AnnSelectedNode, n.Name)
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, claims.SelectedNode, n.Name)
 		changed = append(changed, claim)
 	}
 	return changed, true
@@ -82,7 +83,7 @@ func (s storage) supply(n *node) (changed []cache.Object, ok bool) {
 
 func promise(v *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	if v = v.DeepCopy(); v.Spec.ClaimRef == nil {
-		metav1.SetMetaDataAnnotation(&v.ObjectMeta, volume.AnnBoundByController, "yes")
+		metav1.SetMetaDataAnnotation(&v.ObjectMeta, claims.BoundByController, "yes")
 	}
 	v.Spec.ClaimRef = &corev1.ObjectReference{
 		APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID, ResourceVersion: claim.ResourceVersion,
@@ -96,7 +97,7 @@ func provisions(class *storagev1.StorageClass, n *node) bool {
 			return !slices.Contains(e.Values, n.Labels[e.Key])
 		})
 	}
-	return class.Provisioner != volume.NotSupportedProvisioner && (len(class.AllowedTopologies) == 0 || slices.ContainsFunc(class.AllowedTopologies, allows))
+	return class.Provisioner != claims.NoProvisioner && (len(class.AllowedTopologies) == 0 || slices.ContainsFunc(class.AllowedTopologies, allows))
 }
 
 func volumeBinding(pod *Pod, c *Cluster) func(*node) []string {
@@ -105,7 +106,7 @@ func volumeBinding(pod *Pod, c *Cluster) func(*node) []string {
 		for _, claim := range s.bound {
 			if v := s.volumeOf(claim); v == nil {
 				reasons = []string{volumeMissing}
-			} else if volume.CheckNodeAffinity(v, n.Labels) != nil {
+			} else if !claims.Reachable(v, n.Node) {
 				reasons = []string{volumeElsewhere}
 			}
 		}
