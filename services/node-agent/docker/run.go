@@ -20,7 +20,7 @@ var rotatedLog = container.LogConfig{Type: "json-file", Config: map[string]strin
 
 func (d *Driver) createAnchor(ctx context.Context, name string, config *container.Config, host *container.HostConfig) (string, error) {
 	config.Image = d.config.AnchorImage
-	host.CapDrop, host.SecurityOpt = []string{"ALL"}, []string{"no-new-privileges"}
+	host.CapDrop, host.SecurityOpt = []string{"ALL"}, append(host.SecurityOpt, "no-new-privileges")
 	created, err := d.api.ContainerCreate(ctx, config, host, nil, nil, name)
 	if errdefs.IsNotFound(err) {
 		return "", fmt.Errorf("%w; run `docker compose up -d --build` to restore it", plain(err))

@@ -32,6 +32,11 @@ func (d *Driver) RunSandbox(ctx context.Context, spec engine.SandboxSpec) error 
 		// Other runtimes let a pod listen on port 80 without being root, and images count on it.
 		host.Sysctls["net.ipv4.ip_unprivileged_port_start"] = "0"
 	}
+	if !spec.Visited {
+		// Nothing but the anchor's wait for a signal ever runs there, so a filter of system calls and
+		// covers over /proc would only slow the start.
+		host.SecurityOpt, host.MaskedPaths, host.ReadonlyPaths = []string{"seccomp=unconfined"}, []string{}, []string{}
+	}
 	maps.Copy(host.Sysctls, spec.Sysctls)
 	d.lend(host, spec.Loans)
 	id, err := d.createAnchor(ctx, d.name(spec.Pod, "POD"), config, host)

@@ -13,7 +13,9 @@ type SandboxSpec struct {
 	Hostname string
 	Address  netip.Addr
 	// OnNode joins the node's network namespace, and takes its host name.
-	OnNode  bool
+	OnNode bool
+	// Visited says that the pod's containers share the sandbox's processes.
+	Visited bool
 	Sysctls map[string]string
 	Loans   []Loan
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/utils/ptr"
+
 	"wherry.dev/wherry/services/node-agent/docker"
 	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/plan"
@@ -16,7 +18,7 @@ import (
 func (j job) runSandbox(ctx context.Context) (err error) {
 	spec := engine.SandboxSpec{
 		Pod: recipe.ID(j.pod), Hostname: recipe.Hostname(j.pod), Sysctls: recipe.Sysctls(j.pod),
-		OnNode: j.pod.Spec.HostNetwork, Address: j.Address,
+		OnNode: j.pod.Spec.HostNetwork, Address: j.Address, Visited: ptr.Deref(j.pod.Spec.ShareProcessNamespace, false),
 	}
 	if !spec.OnNode {
 		if spec.Address, err = j.addresses.Take(j.pod.UID, j.within); err != nil {
