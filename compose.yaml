@@ -151,6 +151,9 @@ services:
     environment:
       POSTGRES_USER: wherry
       POSTGRES_PASSWORD_FILE: /run/wherry/postgres-password
+    # Reads come from the gateway's memory, so Postgres needs few buffers. Every commit flushes its own
+    # log, which leaves the background writers little to wake for.
+    command: [postgres, -c, shared_buffers=24MB, -c, wal_buffers=2MB, -c, wal_writer_delay=10s, -c, bgwriter_delay=10s]
     networks: [store]
     shm_size: 256m
     stop_grace_period: 60s

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
@@ -10,11 +9,6 @@ import (
 	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/service"
 	"wherry.dev/wherry/services/node-agent/pods"
-)
-
-const (
-	reportPeriod  = 2 * time.Second
-	reportTimeout = 5 * time.Second
 )
 
 // nodeView is a cache that tells of its snapshots.
@@ -62,13 +56,8 @@ func (r reporter) run(ctx context.Context) {
 // repeat reports until the next snapshot, and returns false if ctx ends first.
 func (r reporter) repeat(ctx context.Context, replaced <-chan struct{}) bool {
 	for {
-		call, cancel := context.WithTimeout(ctx, reportTimeout)
-		if err := r.gateway.Report(call, r.view.revision()); err != nil {
-			slog.Debug("could not report to the gateway", "error", err)
-		}
-		cancel()
 		select {
-		case <-time.After(reportPeriod):
+		case <-time.After(r.gateway.TryReport(ctx, r.view.revision())):
 		case <-replaced:
 			return true
 		case <-ctx.Done():

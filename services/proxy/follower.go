@@ -9,8 +9,12 @@ import (
 	"wherry.dev/wherry/services/proxy/rules"
 )
 
-// checkPeriod is how soon a dead namespace is noticed, and a failed change is tried again.
-const checkPeriod = 500 * time.Millisecond
+const (
+	// checkPeriod is how soon a dead namespace is noticed.
+	checkPeriod = 3 * time.Second
+	// retryPause is how soon a failed change is tried again.
+	retryPause = 500 * time.Millisecond
+)
 
 // dataplane is the node's kernel.
 type dataplane interface {
@@ -49,19 +53,24 @@ func (f *follower) run(ctx context.Context) error {
 	check := time.NewTicker(checkPeriod)
 	defer check.Stop()
 	var advanced <-chan struct{}
+	var retry <-chan time.Time
 	for due := true; ; {
 		if due {
-			advanced = f.cache.Advanced()
-			f.catchUp()
+			advanced, retry = f.cache.Advanced(), nil
+			if f.catchUp(); f.failed {
+				retry = time.After(retryPause)
+			}
 		}
 		select {
 		case <-advanced:
+			due = true
+		case <-retry:
 			due = true
 		case <-check.C:
 			if err := f.kernel.Check(); err != nil {
 				return err
 			}
-			due = f.failed
+			due = false
 		case <-ctx.Done():
 			return nil
 		}

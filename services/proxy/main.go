@@ -67,7 +67,7 @@ func run(ctx context.Context) error {
 	}
 	slog.Info("pods are confined", "node", name, "address", namespace.Address(), "egress", egress)
 
-	reports := newReporter(gateway.Report)
+	reports := newReporter(gateway.TryReport)
 	address, front := namespace.Address().Addr(), &entrance{dataplane: namespace, ruled: make(chan struct{}, 1)}
 	f := newFollower(rules.Node{Name: name, Address: namespace.Address(), Server: server}, front, reports.reached)
 	directory := &ingress.Directory{Cache: &f.cache, Node: name}

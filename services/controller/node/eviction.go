@@ -23,7 +23,7 @@ const evictionSource events.Source = "taint-eviction-controller"
 // NoExecute taint of their node.
 func Eviction() reconcile.Controller {
 	e := &evictor{monitor: newMonitor(), tainted: map[string]map[string]time.Time{}, ready: map[string]bool{}}
-	return reconcile.Controller{Name: "taint-eviction", Observe: e.observe, Keys: e.keys, Plan: e.plan}
+	return reconcile.Controller{Name: "taint-eviction", Observe: e.observe, Counting: e.counting, Keys: e.keys, Plan: e.plan}
 }
 
 // evictor counts tolerations on the monitor's clock, so they start again after an outage.
@@ -36,9 +36,27 @@ type evictor struct {
 	quiet time.Time
 }
 
+func (e *evictor) counting() bool { return len(e.tainted) > 0 }
+
+// redate corrects the taints that were seen while the clock stood at before. It was renewed for their
+// sake, so however long it had stood, they are no older than one short step.
+func (e *evictor) redate(before time.Time) {
+	for _, taints := range e.tainted {
+		for key, since := range taints {
+			if since.Equal(before) {
+				taints[key] = latest(since, e.clock.Add(-reconcile.ShortLease/2))
+			}
+		}
+	}
+}
+
 func (e *evictor) observe(c cache.Change) {
+	before := e.clock
 	if e.monitor.observe(c); len(e.ready) == 0 {
 		e.quiet = e.clock
+	}
+	if e.clock.After(before) {
+		e.redate(before)
 	}
 	_, node, ok := cache.Nodes.Sides(c)
 	if !ok {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/internal/cache"
+	"wherry.dev/wherry/services/internal/reconcile"
 	"wherry.dev/wherry/services/internal/reconcile/plantest"
 )
 
@@ -110,5 +111,17 @@ func TestTolerationsStartAgainAfterASleep(t *testing.T) {
 	live(w, 100, "node-2")
 	expectEvicted(t, w, "0")
 	live(w, 1, "node-2")
+	expectEvicted(t, w, "0", "100")
+}
+
+func TestATolerationIsNotCutShortByALeaseThatWasResting(t *testing.T) {
+	w, one, _ := cluster(t)
+	w.Pass(reconcile.LongLease/2 - time.Second)
+	plantest.Edit(w, one, func(node *corev1.Node) {
+		node.Spec.Taints = []corev1.Taint{{Key: "repairs", Effect: corev1.TaintEffectNoExecute}}
+	})
+	live(w, 99, "node-1", "node-2")
+	expectEvicted(t, w, "0")
+	live(w, 1, "node-1", "node-2")
 	expectEvicted(t, w, "0", "100")
 }

@@ -18,7 +18,7 @@ const (
 	gracePeriod = 50 * time.Second
 	// outage is the gap between renewals of the controller's own Lease that shows that the
 	// control plane was away.
-	outage = 10 * time.Second
+	outage = reconcile.LongLease
 )
 
 var ownLease = cache.Leases.Ref(metav1.NamespaceSystem, reconcile.ControllerLease)

@@ -34,8 +34,9 @@ const (
 func (a *Aggregator) Run(ctx context.Context) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	for {
+	for ctx.Err() == nil {
 		registered, defined := a.Pipeline.Replica.Changed(kinds.APIService.Resource()), a.Pipeline.Kinds.Changed()
+		configured := a.Pipeline.Replica.Changed(kinds.ConfigMap.Resource())
 		err := a.Refresh(ctx)
 		for _, server := range a.all() {
 			if !server.watched.Swap(true) {
@@ -45,13 +46,31 @@ func (a *Aggregator) Run(ctx context.Context) {
 		if err = errors.Join(err, a.Ensure(ctx)); err != nil && ctx.Err() == nil {
 			slog.Warn("could not look after the APIServices", "error", err)
 		}
+		if err != nil {
+			configured = nil
+		}
+		rest(ctx, registered, defined, configured)
+	}
+}
+
+// rest returns as soon as APIServices or kinds change. It returns restoreEvery after a ConfigMap has, or
+// after the call if configured is nil.
+func rest(ctx context.Context, registered, defined, configured <-chan struct{}) {
+	for {
+		var due <-chan time.Time
+		if configured == nil {
+			due = time.After(restoreEvery)
+		}
 		select {
+		case <-configured:
+			configured = nil
+			continue
 		case <-registered:
 		case <-defined:
-		case <-time.After(restoreEvery):
+		case <-due:
 		case <-ctx.Done():
-			return
 		}
+		return
 	}
 }
 

@@ -8,12 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
 	"wherry.dev/wherry/services/internal/feed"
+	"wherry.dev/wherry/services/internal/service"
 )
 
 const (
@@ -50,6 +52,9 @@ type Bus struct {
 	// committed holds the revision that is next to be announced.
 	committed chan int64
 	stop      context.CancelFunc
+	// accompanied is set for good once another gateway has been heard.
+	accompanied atomic.Bool
+	company     service.Signal
 }
 
 // Connect returns at once, whether or not the server is there. hear gets the other gateways' news.
@@ -58,12 +63,16 @@ func Connect(config Config, hear func(News)) (*Bus, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the key that signs NATS permissions: %w", err)
 	}
-	connected := func(*nats.Conn) { slog.Info("connected to NATS") }
-	conn, err := feed.Connect(config.URL, nats.UserInfo(user, config.Password), nats.NoEcho(),
+	b := &Bus{issuer: issuer, seed: config.IssuerSeed, news: make(chan News, newsBacklog), committed: make(chan int64, 1)}
+	connected := func(*nats.Conn) {
+		slog.Info("connected to NATS")
+		b.company.Raise()
+	}
+	b.conn, err = feed.Connect(config.URL, nats.UserInfo(user, config.Password), nats.NoEcho(),
 		nats.FlusherTimeout(stuckAfter), nats.ReconnectOnFlusherError(),
 		nats.ConnectHandler(connected), nats.ReconnectHandler(connected),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			if err != nil {
+			if b.company.Raise(); err != nil {
 				slog.Warn("lost NATS; changes go over gRPC until it is back", "error", err)
 			}
 		}))
@@ -71,11 +80,11 @@ func Connect(config Config, hear func(News)) (*Bus, error) {
 		return nil, fmt.Errorf("connecting to NATS_URL: %w", err)
 	}
 	open, stop := context.WithCancel(context.Background())
-	b := &Bus{conn, issuer, config.IssuerSeed, make(chan News, newsBacklog), make(chan int64, 1), stop}
+	b.stop = stop
 	go b.spread(open)
-	go b.announce(open)
-	_, calloutErr := conn.QueueSubscribe(calloutSubject, user, b.admit)
-	_, newsErr := conn.Subscribe(newsSubject, func(message *nats.Msg) {
+	_, calloutErr := b.conn.QueueSubscribe(calloutSubject, user, b.admit)
+	_, newsErr := b.conn.Subscribe(newsSubject, func(message *nats.Msg) {
+		b.meet()
 		var news News
 		if json.Unmarshal(message.Data, &news) == nil {
 			hear(news)
@@ -104,23 +113,3 @@ func (b *Bus) Ping(ctx context.Context) error {
 
 // Publish sends a message if the server is there. Its readers notice a loss, and mend it.
 func (b *Bus) Publish(subject string, message []byte) { _ = b.conn.Publish(subject, message) }
-
-// Tell sends news to the other gateways. It never waits.
-func (b *Bus) Tell(news News) {
-	select {
-	case b.news <- news:
-	default:
-	}
-}
-
-func (b *Bus) spread(ctx context.Context) {
-	for {
-		select {
-		case news := <-b.news:
-			message, _ := json.Marshal(news) // A string and a number always encode.
-			b.Publish(newsSubject, message)
-		case <-ctx.Done():
-			return
-		}
-	}
-}

@@ -17,7 +17,10 @@ func questionSubject(gateway string) string {
 
 // Meet passes on what the other gateways Greet with, and answers what they Ask the one of this name.
 func (b *Bus) Meet(name string, greeted func([]byte), answer func([]byte) []byte) error {
-	_, presenceErr := b.conn.Subscribe(presenceSubject, func(message *nats.Msg) { greeted(message.Data) })
+	_, presenceErr := b.conn.Subscribe(presenceSubject, func(message *nats.Msg) {
+		b.meet()
+		greeted(message.Data)
+	})
 	_, questionErr := b.conn.Subscribe(questionSubject(name), func(message *nats.Msg) {
 		// One that is lost is reported by whoever asked.
 		go func() { _ = message.Respond(answer(message.Data)) }()
@@ -26,6 +29,19 @@ func (b *Bus) Meet(name string, greeted func([]byte), answer func([]byte) []byte
 		return fmt.Errorf("subscribing on NATS: %w", err)
 	}
 	return nil
+}
+
+func (b *Bus) meet() {
+	if !b.accompanied.Swap(true) {
+		b.company.Raise()
+	}
+}
+
+// Company reports whether there may be other gateways: one has been heard, or none could be. The
+// channel is closed when the answer, or the connection, changes.
+func (b *Bus) Company() (possible bool, changed <-chan struct{}) {
+	changed = b.company.Next()
+	return b.accompanied.Load() || !b.conn.IsConnected(), changed
 }
 
 // Greet tells the other gateways of this one.

@@ -9,11 +9,13 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"wherry.dev/wherry/services/internal/service"
 )
 
-const greetEvery = 2 * time.Second
+const (
+	greetEvery = 2 * time.Second
+	// A gateway that knows of no other can afford to wait, since a newcomer greets first.
+	loneGreetEvery = 30 * time.Second
+)
 
 type greeting struct {
 	Replica string `json:"replica"`
@@ -36,8 +38,17 @@ func (c *Census) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for pause := time.Duration(0); service.Pause(ctx, pause); pause = greetEvery {
-		c.greet(false)
+	for ctx.Err() == nil {
+		pause := loneGreetEvery
+		accompanied, changed := c.Bus.Company()
+		if c.greet(false); accompanied {
+			pause = greetEvery
+		}
+		select {
+		case <-changed:
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
 	}
 	c.greet(true)
 	return nil

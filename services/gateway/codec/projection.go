@@ -27,6 +27,35 @@ func MetadataOnly(body []byte) []byte {
 	return project(metadata, nil, fieldManagedFields, fieldAnnotations)
 }
 
+// NodeOfPod returns the name of the node that a pod's body is bound to. Like PodHasAddress, it is asked
+// about every version of every pod while commits wait, and so decodes nothing.
+func NodeOfPod(body []byte) string {
+	const spec, nodeName = 2, 10
+	return string(field(field(body[1:], spec), nodeName))
+}
+
+// PodHasAddress reports whether a pod's body has a podIP.
+func PodHasAddress(body []byte) bool {
+	const status, podIP = 3, 6
+	return len(field(field(body[1:], status), podIP)) > 0
+}
+
+// field returns the content of a message's string or message of that number, or nil.
+func field(message []byte, wanted protowire.Number) []byte {
+	for len(message) > 0 {
+		number, _, length := protowire.ConsumeField(message)
+		if length < 0 {
+			break
+		}
+		if number == wanted {
+			content, _ := protowire.ConsumeBytes(message[protowire.SizeTag(number):])
+			return content
+		}
+		message = message[length:]
+	}
+	return nil
+}
+
 // splitMetadata relies on ToBody having written the message, whose fields are then in order.
 func splitMetadata(message []byte) (metadata, rest []byte) {
 	_, _, tag := protowire.ConsumeTag(message)

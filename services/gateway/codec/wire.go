@@ -120,8 +120,10 @@ func encodeProtobuf(object runtime.Object) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	envelope, err := (&runtime.Unknown{TypeMeta: runtime.TypeMeta{APIVersion: apiVersion, Kind: kind}, Raw: raw}).Marshal()
-	return append(bytes.Clone(protobufMagic), envelope...), err
+	envelope := runtime.Unknown{TypeMeta: runtime.TypeMeta{APIVersion: apiVersion, Kind: kind}, Raw: raw}
+	data := make([]byte, len(protobufMagic)+envelope.Size())
+	_, err = envelope.MarshalToSizedBuffer(data[copy(data, protobufMagic):])
+	return data, err
 }
 
 // DecodeObject is Decode for an object of a kind.

@@ -19,7 +19,7 @@ func (tx *Tx) admitToNamespace(target Target) error {
 		return nil
 	}
 	home := Target{Kind: kinds.Namespace, Name: target.Namespace}
-	namespace, err := tx.Get(home)
+	namespace, err := Peek[*corev1.Namespace](tx, home.Kind, "", home.Name)
 	if err != nil {
 		return err
 	}

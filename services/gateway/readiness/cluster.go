@@ -65,5 +65,5 @@ func (m *Monitor) Leading(ctx context.Context, name string, after int64) (bool, 
 	}
 	object, err := stored.Decode(kinds.Lease)
 	lease, ok := object.(*coordinationv1.Lease)
-	return ok && ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < reportLife, err
+	return ok && ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < reconcile.LongLease, err
 }

@@ -13,13 +13,13 @@ import (
 
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/replica"
+	"wherry.dev/wherry/services/internal/client"
 	"wherry.dev/wherry/services/internal/pki"
 	"wherry.dev/wherry/services/internal/service"
 )
 
-// reportLife is several times the period at which services repeat their reports. An older one may
-// be about rules that went down with their node.
-const reportLife = 10 * time.Second
+// reportLife leaves room for one lost report. An older one may be about rules that went down with their node.
+const reportLife = 2*client.ReportEvery + 5*time.Second
 
 // Problem is one reason why something is not ready.
 type Problem struct {

@@ -62,9 +62,8 @@ func Derive[T any](o *Object, derive func() (T, error)) (T, error) {
 
 // Attributes are what is asked about objects too often to decode them each time.
 type Attributes struct {
-	Labels labels.Set
-	Fields fields.Set
-	Claims []string
+	Labels, Fields Pairs
+	Claims         []string
 	// kind is the one that they were read as: each version of a resource has its own fields.
 	kind *kinds.Kind
 }
@@ -89,7 +88,7 @@ func (o *Object) Attributes(kind *kinds.Kind) (*Attributes, error) {
 	if err != nil {
 		return nil, err
 	}
-	attributes := &Attributes{Labels: object.GetLabels(), Fields: SelectableFields(kind, object), kind: kind}
+	attributes := &Attributes{Labels: pairsOf(object.GetLabels()), Fields: pairsOf(SelectableFields(kind, object)), kind: kind}
 	if kind.Claims != nil {
 		attributes.Claims = kind.Claims(object)
 	}
@@ -131,6 +130,10 @@ func (s Selection) Matches(object *Object) (bool, error) {
 	if !s.Selective() {
 		return true, nil
 	}
+	// Most selectors ask only for labels. A conversion webhook may change those of a custom object.
+	if (s.Fields == nil || s.Fields.Empty()) && s.Kind.Custom == nil {
+		return s.Labels.Matches(codec.LabelsOf(object.Body)), nil
+	}
 	attributes, err := object.Attributes(s.Kind)
 	if err != nil {
 		return false, err
@@ -145,7 +148,8 @@ type Event struct {
 	// Before is nil for a creation, and After for a deletion.
 	Before, After *Object
 
-	encodings sync.Map
+	// encodings is nil once the event is so old that most watchers are past it.
+	encodings atomic.Pointer[sync.Map]
 }
 
 func newEvent(change store.Change) *Event {
@@ -162,9 +166,13 @@ func newEvent(change store.Change) *Event {
 
 // Encoded returns what encode does, and calls it once for all the watchers who want one form.
 func Encoded[Form comparable](e *Event, form Form, encode func() ([]byte, error)) ([]byte, error) {
-	once, ok := e.encodings.Load(form)
+	kept := e.encodings.Load()
+	if kept == nil {
+		return encode()
+	}
+	once, ok := kept.Load(form)
 	if !ok {
-		once, _ = e.encodings.LoadOrStore(form, sync.OnceValues(encode))
+		once, _ = kept.LoadOrStore(form, sync.OnceValues(encode))
 	}
 	shared, _ := once.(func() ([]byte, error))
 	return shared()

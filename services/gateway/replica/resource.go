@@ -17,6 +17,8 @@ import (
 const (
 	recentAge   = time.Minute
 	recentBytes = 16 << 20
+	// freshEvents is how many of the newest keep what they were encoded as, which is more than one commit makes.
+	freshEvents = 1024
 )
 
 type tree = btree.BTreeG[*Object]
@@ -47,7 +49,11 @@ func (r *resource) record(event *Event) {
 			event.Before = before
 		}
 	}
+	event.encodings.Store(new(sync.Map))
 	r.recent = append(r.recent, event)
+	if past := len(r.recent) - freshEvents; past > 0 {
+		r.recent[past-1].encodings.Store(nil)
+	}
 	r.size += event.size()
 	r.forget(func(*Event) bool { return r.size > recentBytes })
 }

@@ -10,6 +10,8 @@ import (
 const (
 	// pollEvery is the backstop for another gateway's announcement that NATS has lost.
 	pollEvery = time.Second
+	// lonePollEvery is for a gateway that knows of no other. Each of its commits checks the head too.
+	lonePollEvery = 10 * time.Second
 	// span is how many revisions are read from the log at a time.
 	span = 1000
 )
@@ -60,16 +62,26 @@ func (r *Replica) poke() {
 	}
 }
 
+// Company says whether other gateways may be writing, and returns a channel that is closed when that changes.
+type Company func() (possible bool, changed <-chan struct{})
+
 // Run keeps the replica current until ctx ends.
-func (r *Replica) Run(ctx context.Context) {
-	poll := time.NewTicker(pollEvery)
-	defer poll.Stop()
-	for failing := false; ; {
+func (r *Replica) Run(ctx context.Context, company Company) {
+	for failing, swept := false, time.Now(); ; {
+		pause := lonePollEvery
+		accompanied, changed := company()
+		if accompanied || failing {
+			pause = pollEvery
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-r.wake:
-		case now := <-poll.C:
+		case <-changed:
+		case <-time.After(pause):
+		}
+		if now := time.Now(); now.Sub(swept) >= pollEvery {
+			swept = now
 			r.forget(func(event *Event) bool { return now.Sub(event.Time) > recentAge })
 		}
 		r.checking.Lock()

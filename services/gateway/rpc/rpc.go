@@ -17,6 +17,7 @@ import (
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/pipeline"
 	"wherry.dev/wherry/services/gateway/views"
+	"wherry.dev/wherry/services/internal/feed"
 	"wherry.dev/wherry/services/internal/pki"
 )
 
@@ -24,18 +25,19 @@ import (
 const maxRequestBytes = 64 << 20
 
 // NewServer returns a server that insists on a client certificate.
-func NewServer(config *tls.Config, objects *Objects, feed *Feed, certificates *Certificates, streams wherryv1.StreamServiceServer) *grpc.Server {
+func NewServer(config *tls.Config, objects *Objects, following *Feed, certificates *Certificates, streams wherryv1.StreamServiceServer) *grpc.Server {
 	config.ClientAuth = tls.RequireAndVerifyClientCert
 	entrance := door{objects.Audit, objects.Pipeline.Replica}
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(config)),
 		grpc.UnaryInterceptor(entrance.unary), grpc.StreamInterceptor(entrance.stream),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.StaticStreamWindowSize(feed.StreamWindow), grpc.StaticConnWindowSize(feed.ConnectionWindow),
 		grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 15 * time.Second, Timeout: 15 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
 	wherryv1.RegisterObjectServiceServer(server, objects)
-	wherryv1.RegisterFeedServiceServer(server, feed)
+	wherryv1.RegisterFeedServiceServer(server, following)
 	wherryv1.RegisterCertificateServiceServer(server, certificates)
 	wherryv1.RegisterStreamServiceServer(server, streams)
 	return server

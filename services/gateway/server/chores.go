@@ -20,7 +20,7 @@ import (
 const (
 	// complainEvery is how often a long wait at start says what it is for.
 	complainEvery = 10 * time.Second
-	keysEvery     = 2 * time.Second
+	keysEvery     = 5 * time.Second
 	trimEvery     = 30 * time.Second
 )
 

@@ -115,7 +115,7 @@ func Run(ctx context.Context, config Config, listeners Listeners) (err error) {
 	defer running.Wait()
 	defer stopCore()
 	running.Go(func() { database.Run(core, g.committed) })
-	running.Go(func() { objects.Run(core) })
+	running.Go(func() { objects.Run(core, g.bus.Company) })
 	g.prepareRecovery()
 	if err := g.awaitPostgres(ctx, listeners.API, func() error {
 		return cmp.Or(g.keeper.Ensure(ctx), g.keeper.UpdateRoles(ctx), g.definitions.Refresh(ctx), g.prepareOutward(ctx), g.recovery.Lineage.Load(ctx))

@@ -24,6 +24,8 @@ const (
 	handshakeTimeout = 10 * time.Second
 	// connections covers the committer, the revision check, a few reads of the log, and searches.
 	connections = 6 + searchers
+	// spareFor is how long an unused connection is kept. Each is a process of some 5 MB.
+	spareFor = 20 * time.Second
 	// deafAfter is how long the other end's kernel may acknowledge nothing. After a failover or a new
 	// address, an old connection gets neither an answer nor a reset.
 	deafAfter = 4 * time.Second
@@ -43,7 +45,7 @@ func (c Config) poolSettings() (settings *pgxpool.Config, prompt time.Duration, 
 	if err != nil {
 		return nil, 0, fmt.Errorf("reading DATABASE_URL: %w", err)
 	}
-	settings.MaxConns, settings.MaxConnIdleTime = connections, time.Minute
+	settings.MaxConns, settings.MaxConnIdleTime, settings.HealthCheckPeriod = connections, spareFor, spareFor/2
 	conn := settings.ConnConfig
 	if conn.Password == "" {
 		conn.Password = c.Password
@@ -80,6 +82,7 @@ func limitDeafness(network, _ string, socket syscall.RawConn) error {
 func (s *Store) greet(ctx context.Context, conn *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
+	s.keys.followed.Store(nil)
 	if _, err := conn.Exec(ctx, sessionSettings); err != nil || !s.migrated.Load() {
 		return err
 	}

@@ -27,6 +27,9 @@ type keyring struct {
 	refreshing sync.Mutex
 	// held has the data keys, oldest first.
 	held atomic.Pointer[[]dataKey]
+	// followed has the wrapping keys that the database was last brought up to. A new connection forgets
+	// them, since it may lead to a copy from before.
+	followed atomic.Pointer[[]byte]
 }
 
 func newCipher(key []byte) (cipher.AEAD, error) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"crypto/cipher"
 	"crypto/rand"
@@ -28,6 +29,10 @@ type dataKey struct {
 // KeepKeys follows a rotation of the wrapping key. Every data key is wrapped again, so that the
 // older wrapping keys open nothing in the database, and later writes get a new data key.
 func (s *Store) KeepKeys(ctx context.Context) error {
+	wrapping, err := s.keys.wrappingKeys()
+	if followed := s.keys.followed.Load(); err != nil || followed != nil && bytes.Equal(*followed, wrapping) {
+		return err
+	}
 	ctx, cancel := s.lookout.bound(ctx)
 	defer cancel()
 	conn, err := s.pool.Acquire(ctx)
@@ -38,7 +43,10 @@ func (s *Store) KeepKeys(ctx context.Context) error {
 		return unavailable(err)
 	}
 	defer conn.Release()
-	return s.keys.refresh(ctx, conn.Conn())
+	if err = s.keys.refresh(ctx, conn.Conn()); err == nil {
+		s.keys.followed.Store(&wrapping)
+	}
+	return err
 }
 
 func (k *keyring) refresh(ctx context.Context, conn *pgx.Conn) error {

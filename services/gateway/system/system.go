@@ -77,17 +77,20 @@ func (k *Keeper) fixtures() []fixture {
 
 // Run keeps the objects there until ctx ends. The gateway that was reached last is the endpoint.
 func (k *Keeper) Run(ctx context.Context) {
+	var resources []string
+	for _, f := range append(k.fixtures(), k.endpoints("")...) {
+		resources = append(resources, f.kind.Resource())
+	}
 	var advertised *netip.Addr
-	for {
+	// tended is a revision at which all was well, or 0.
+	for tended := int64(0); ; {
 		moved, address := k.moved.Next(), k.address.Load()
-		err := k.Ensure(ctx)
-		if err == nil && address != nil {
-			err = k.put(ctx, address != advertised, k.endpoints(address.String())...)
-		}
-		if err == nil {
-			advertised = address
-		} else if ctx.Err() == nil {
-			slog.Warn("could not look after the cluster's own objects", "error", err)
+		if last := k.Pipeline.Replica.LastChange(resources...); last > tended || address != advertised {
+			if err := k.tend(ctx, address, address != advertised); err == nil {
+				tended, advertised = last, address
+			} else if ctx.Err() == nil {
+				slog.Warn("could not look after the cluster's own objects", "error", err)
+			}
 		}
 		select {
 		case <-moved:
@@ -96,6 +99,13 @@ func (k *Keeper) Run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+func (k *Keeper) tend(ctx context.Context, address *netip.Addr, moved bool) error {
+	if err := k.Ensure(ctx); err != nil || address == nil {
+		return err
+	}
+	return k.put(ctx, moved, k.endpoints(address.String())...)
 }
 
 type fixture struct {

@@ -71,6 +71,7 @@ func (a *arrivals) hear(identity string, revision int64) {
 
 func (a *arrivals) run(ctx context.Context) {
 	for running := true; running; {
+		a.await(ctx)
 		running = service.Pause(ctx, storeAfter)
 		// A gateway that is shutting down stores what it has, but does not wait long for that.
 		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeAfter)
@@ -78,6 +79,20 @@ func (a *arrivals) run(ctx context.Context) {
 			slog.Debug("the proxies' reports will be stored later", "error", err)
 		}
 		cancel()
+	}
+}
+
+// await returns once there is something to store, or ctx has ended.
+func (a *arrivals) await(ctx context.Context) {
+	added := a.added.Next()
+	a.mu.Lock()
+	none := len(a.waiting) == 0
+	a.mu.Unlock()
+	if none {
+		select {
+		case <-added:
+		case <-ctx.Done():
+		}
 	}
 }
 

@@ -17,7 +17,7 @@ func (v *Views) Lag(name string, cursor int64, by time.Time) (lag health.Lag, fo
 	defer source.mu.Unlock()
 	for _, e := range source.entries {
 		if e.through > cursor && e.time.Before(by) {
-			lag.Changes, lag.Seconds = lag.Changes+len(e.changes), max(lag.Seconds, by.Sub(e.time).Seconds())
+			lag.Changes, lag.Seconds = lag.Changes+len(e.shown), max(lag.Seconds, by.Sub(e.time).Seconds())
 		}
 	}
 	return lag, cursor >= source.since

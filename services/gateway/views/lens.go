@@ -39,6 +39,24 @@ type sighting struct {
 	form form
 }
 
+// trimmed lets go of a body of which little or nothing is shown.
+func (s sighting) trimmed() sighting {
+	switch s.form {
+	case metadata:
+		s.Body, s.form = slices.Concat(s.Body[:1], codec.MetadataOnly(s.Body)), whole
+	case gone:
+		s.Body = nil
+	default:
+	}
+	return s
+}
+
+// size is no less than that of the sighting's change, and is what keeping it may cost.
+func (s sighting) size() int {
+	const numbersAndTags = 64
+	return len(s.Key) + len(s.Body) + numbersAndTags
+}
+
 func (s sighting) change(position int64) *wherryv1.Change {
 	change := &wherryv1.Change{Revision: s.Revision, Origin: s.Origin, Position: position}
 	change.Resource, change.Namespace, change.Name = replica.SplitKey(s.Key)

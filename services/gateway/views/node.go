@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
+	"wherry.dev/wherry/services/gateway/codec"
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/gateway/store"
@@ -107,7 +108,7 @@ func (l *nodeLens) observe(transaction []*replica.Event, now replica.Tables) (sh
 // asked reports whether a PodCertificateRequest is the node's, which never changes.
 func (l *nodeLens) asked(request *replica.Object) bool {
 	attributes, err := request.Attributes(kinds.PodCertificateRequest)
-	return err == nil && attributes.Fields["spec.nodeName"] == l.node
+	return err == nil && attributes.Fields.Get("spec.nodeName") == l.node
 }
 
 // track counts the references of a pod's new version, which may be nil, in place of the old one's,
@@ -167,12 +168,8 @@ func (l *nodeLens) count(keys []string, by int, wasUsed map[string]bool) {
 
 // own decodes a pod if it is bound to the node.
 func (l *nodeLens) own(stored *replica.Object) (*corev1.Pod, error) {
-	if stored == nil {
+	if stored == nil || codec.NodeOfPod(stored.Body) != l.node {
 		return nil, nil
-	}
-	attributes, err := stored.Attributes(kinds.Pod)
-	if err != nil || attributes.Fields["spec.nodeName"] != l.node {
-		return nil, err
 	}
 	object, err := stored.Decode(kinds.Pod)
 	pod, _ := object.(*corev1.Pod)

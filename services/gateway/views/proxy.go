@@ -78,7 +78,7 @@ type excerpt struct {
 
 // of returns the body of an object's excerpt, or nil.
 func (e excerpt) of(stored *replica.Object) (body []byte) {
-	if stored == nil {
+	if stored == nil || e.kind == kinds.Pod && !codec.PodHasAddress(stored.Body) {
 		return nil
 	}
 	object, err := stored.Decode(e.kind)

@@ -2,6 +2,7 @@ package views
 
 import (
 	"sort"
+	"strings"
 	"sync"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
 	"wherry.dev/wherry/services/gateway/kinds"
+	"wherry.dev/wherry/services/gateway/replica"
 	"wherry.dev/wherry/services/internal/feed"
 	"wherry.dev/wherry/services/internal/service"
 )
@@ -22,13 +24,16 @@ const (
 	refillBytes  = 4 << 20
 )
 
+var secrets = replica.Prefix(kinds.Secret.Resource(), "")
+
 // entry is what one transaction changed in a view.
 type entry struct {
 	through int64
-	changes []*wherryv1.Change
-	time    time.Time
-	size    int
-	secret  bool
+	// shown shares its bodies with the replica. Their managedFields are cut as they are sent.
+	shown  []sighting
+	time   time.Time
+	size   int
+	secret bool
 }
 
 // view is the recent history of what one lens shows.
@@ -55,11 +60,11 @@ func newView(subject string, l lens, revision int64) *view {
 
 // record moves the view past one transaction.
 func (v *view) record(shown []sighting, through int64) {
-	next := entry{through: through, time: time.Now()}
-	for _, s := range shown {
-		change := s.change(through)
-		next.changes, next.size = append(next.changes, change), next.size+proto.Size(change)
-		next.secret = next.secret || s.form == whole && change.GetResource() == kinds.Secret.Resource()
+	next := entry{through: through, shown: shown, time: time.Now()}
+	for i, s := range shown {
+		next.secret = next.secret || s.form == whole && strings.HasPrefix(s.Key, secrets)
+		shown[i] = s.trimmed()
+		next.size += shown[i].size()
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -86,9 +91,9 @@ func (v *view) flush(revision int64) {
 	}
 }
 
-// await returns when there is news after a cursor, or a heartbeat is due.
-func (v *view) await(cancel <-chan struct{}, cursor int64) {
-	heartbeat := time.NewTimer(feed.Heartbeat)
+// await returns when there is news after a cursor, or silence has passed.
+func (v *view) await(cancel <-chan struct{}, cursor int64, silence time.Duration) {
+	heartbeat := time.NewTimer(silence)
 	defer heartbeat.Stop()
 	for {
 		news := v.news.Next()
@@ -112,22 +117,31 @@ func (v *view) await(cancel <-chan struct{}, cursor int64) {
 // after returns the transactions that follow a cursor: as many as fit in limit, and at least one.
 // private says that they must not go over NATS.
 func (v *view) after(cursor int64, limit int) (interval *wherryv1.Interval, private bool, err error) {
+	entries, through, err := v.take(cursor, limit)
+	interval = &wherryv1.Interval{From: cursor, To: through}
+	for _, e := range entries {
+		for _, s := range e.shown {
+			interval.Changes = append(interval.Changes, s.change(e.through))
+		}
+		private = private || e.secret || e.size > limit
+	}
+	return interval, private || err != nil, err
+}
+
+// take returns the entries for after, and the revision that they lead to.
+func (v *view) take(cursor int64, limit int) (entries []entry, through int64, err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if cursor < v.since {
-		return &wherryv1.Interval{From: cursor, To: v.through}, true, ErrGone
+		return nil, v.through, ErrGone
 	}
-	interval = &wherryv1.Interval{From: cursor, To: max(cursor, v.through)}
-	entries := v.entries[sort.Search(len(v.entries), func(i int) bool { return v.entries[i].through > cursor }):]
-	size := 0
-	for i, e := range entries {
-		if i > 0 && size+e.size > limit {
-			interval.To = entries[i-1].through
-			break
+	for i, e := range v.entries[sort.Search(len(v.entries), func(i int) bool { return v.entries[i].through > cursor }):] {
+		if limit -= e.size; i > 0 && limit < 0 {
+			return entries, entries[i-1].through, nil
 		}
-		interval.Changes, size, private = append(interval.Changes, e.changes...), size+e.size, private || e.secret
+		entries = append(entries, e)
 	}
-	return interval, private || size > limit, nil
+	return entries, max(cursor, v.through), nil
 }
 
 // run publishes the view until it ends. Changes that arrive during one message share the next.
@@ -135,9 +149,9 @@ func (v *view) run(publish func(subject string, message []byte)) {
 	v.mu.Lock()
 	cursor := v.since
 	v.mu.Unlock()
-	for pace := feed.NewPace(); ; {
+	for pace, silence := feed.NewPace(), feed.Heartbeat; ; {
 		time.Sleep(pace.Reserve().Delay())
-		v.await(nil, cursor)
+		v.await(nil, cursor, silence)
 		select {
 		case <-v.ended:
 			return
@@ -151,6 +165,6 @@ func (v *view) run(publish func(subject string, message []byte)) {
 		if message, err := proto.Marshal(interval); err == nil {
 			publish(v.subject, message)
 		}
-		cursor = interval.GetTo()
+		cursor, silence = interval.GetTo(), feed.SilenceAfter(interval)
 	}
 }

@@ -151,7 +151,7 @@ func (v *Views) Refill(ctx context.Context, name, subject string, after int64, w
 		return nil, ErrGone
 	}
 	if wait {
-		source.await(ctx.Done(), after)
+		source.await(ctx.Done(), after, feed.Heartbeat)
 	}
 	interval, _, err := source.after(after, refillBytes)
 	return interval, err

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	wherryv1 "wherry.dev/wherry/proto/wherry/v1"
@@ -27,6 +28,8 @@ type Cache struct {
 	state        State
 	metadataOnly map[string]bool
 	advanced     service.Signal
+	// lastPod is the one that was decoded last. Only the feed uses it.
+	lastPod *corev1.Pod
 }
 
 // Read calls read with a state that does not move until it returns. It must not block, nor keep
@@ -136,6 +139,10 @@ func (c *Cache) decode(encoded []*wherryv1.Change) ([]Change, error) {
 			return nil, fmt.Errorf("decoding %s at revision %d: %w", ref, e.GetRevision(), err)
 		}
 		object.SetResourceVersion(strconv.FormatInt(e.GetRevision(), 10))
+		if pod, ok := object.(*corev1.Pod); ok {
+			borrow(pod, c.lastPod)
+			c.lastPod = pod
+		}
 		changes[i].After = object
 	}
 	return changes, nil

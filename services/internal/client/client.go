@@ -99,6 +99,7 @@ func connect(own *pki.Credentials, name, address string) (*grpc.ClientConn, erro
 			MinConnectTimeout: 3 * time.Second,
 		}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
+		grpc.WithStaticStreamWindowSize(feed.StreamWindow), grpc.WithStaticConnWindowSize(feed.ConnectionWindow),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the gateway at %s: %w", address, err)
@@ -116,12 +117,6 @@ func (c *Client) Close() {
 // Follow keeps sink current with a view until ctx ends.
 func (c *Client) Follow(ctx context.Context, view string, sink feed.Sink) {
 	feed.Subscriber{Gateway: c.feed, NATSURL: c.natsURL, View: view}.Run(ctx, c.Vitals.Track(view, sink))
-}
-
-// Report tells the gateway that the caller's view has taken effect up to revision.
-func (c *Client) Report(ctx context.Context, revision int64) error {
-	_, err := c.feed.Report(ctx, &wherryv1.ReportRequest{Revision: revision})
-	return err
 }
 
 // AwaitDrain returns once no Ready node's proxy sends new connections to pod.

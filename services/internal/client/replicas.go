@@ -18,7 +18,9 @@ import (
 )
 
 const (
-	// Gateways are looked for every lookEvery, or every searchEvery while none is connected.
+	// Gateways are looked for every searchEvery while none is connected. Otherwise it is every lookEvery
+	// where there have been several, and every glanceEvery where a second would be a surprise.
+	glanceEvery = 15 * time.Second
 	lookEvery   = 2 * time.Second
 	searchEvery = 250 * time.Millisecond
 	// dialTimeout leaves room for one lost SYN before the next address is tried.
@@ -77,13 +79,15 @@ func (c *Client) eachGateway(ctx context.Context, serve func(context.Context, *g
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	replicas := map[string]replica{}
-	for pause := time.Duration(0); service.Pause(ctx, pause); {
+	for rest := glanceEvery; ctx.Err() == nil; {
 		addresses, err := addressesOf(ctx, c.gateway)
-		addresses = oneFamily(addresses)
-		pause = searchEvery
+		if addresses = oneFamily(addresses); len(addresses) > 1 {
+			rest = lookEvery
+		}
+		var connected *grpc.ClientConn
 		for address, r := range replicas {
 			if r.conn.GetState() == connectivity.Ready {
-				pause = lookEvery
+				connected = r.conn
 			} else if err == nil && !slices.Contains(addresses, address) {
 				r.stop()
 				delete(replicas, address)
@@ -105,5 +109,12 @@ func (c *Client) eachGateway(ctx context.Context, serve func(context.Context, *g
 				serve(ctx, conn)
 			})
 		}
+		if connected == nil {
+			service.Pause(ctx, searchEvery)
+			continue
+		}
+		resting, wake := context.WithTimeout(ctx, rest)
+		connected.WaitForStateChange(resting, connectivity.Ready)
+		wake()
 	}
 }

@@ -17,8 +17,8 @@ func Connect(url string, options ...nats.Option) (*nats.Conn, error) {
 		nats.RetryOnFailedConnect(true),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(250 * time.Millisecond),
-		// A server that has stopped answering is left for another of its cluster.
-		nats.PingInterval(10 * time.Second),
+		// A server that has stopped answering is left for another of its cluster. Changes come over gRPC meanwhile.
+		nats.PingInterval(30 * time.Second),
 		// NATS asks a gateway about each subscriber, and refuses it while none is connected.
 		nats.IgnoreAuthErrorAbort(),
 		// What could not be sent at once is stale, and is refilled from the gateway anyway.

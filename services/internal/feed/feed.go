@@ -29,8 +29,27 @@ const (
 	NodeViewPrefix = "node."
 )
 
-// Heartbeat is the longest that a gateway lets a view's subject stay silent.
-const Heartbeat = 2 * time.Second
+const (
+	// Heartbeat is how soon a message with changes is followed by another, which shows if it was lost.
+	Heartbeat = 2 * time.Second
+	// restingHeartbeat is for a view in which nothing happens. Every message wakes three programs.
+	restingHeartbeat = 10 * time.Second
+)
+
+// SilenceAfter returns the longest that a gateway lets a view's subject stay silent after a message.
+func SilenceAfter(interval *wherryv1.Interval) time.Duration {
+	if len(interval.GetChanges()) > 0 || interval.GetFetch() {
+		return Heartbeat
+	}
+	return restingHeartbeat
+}
+
+// The windows of flow control between a service and a gateway. Left to find its own, gRPC answers each
+// message with a ping.
+const (
+	StreamWindow     = 1 << 20
+	ConnectionWindow = 8 << 20
+)
 
 // NewPace returns the limit on one stream's messages. An apply goes through without a wait. Under a steady
 // flow of writes, those of ten milliseconds share a message, since waking its readers costs as much as a write.

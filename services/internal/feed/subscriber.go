@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// silence is how long NATS may deliver nothing before it counts as broken.
-	silence = Heartbeat + time.Second
+	// lateness is how long a heartbeat may be overdue before NATS counts as broken.
+	lateness = time.Second
 	// refillTimeout ends a refill from a gateway that has stopped answering.
 	refillTimeout = 15 * time.Second
 	// resubscribePause keeps a lasting refusal from becoming a hot loop.
@@ -76,7 +76,7 @@ func (s Subscriber) subscribe(ctx context.Context, sink Sink) error {
 		go listen(ctx, s.NATSURL, subscription, messages)
 	}
 
-	f := follower{Subscriber: s, sink: sink, subject: subscription.GetSubject(), cursor: subscription.GetRevision()}
+	f := follower{Subscriber: s, sink: sink, subject: subscription.GetSubject(), cursor: subscription.GetRevision(), silence: Heartbeat}
 	err = f.follow(ctx, messages)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -90,10 +90,12 @@ type follower struct {
 	sink    Sink
 	subject string
 	cursor  int64
+	// silence is how long the last message lets the next one take.
+	silence time.Duration
 }
 
 func (f *follower) follow(ctx context.Context, messages <-chan []byte) error {
-	quiet := time.NewTimer(silence)
+	quiet := time.NewTimer(Heartbeat)
 	defer quiet.Stop()
 	for live := false; ; {
 		// Until NATS has shown that it delivers, wait on the gateway instead.
@@ -103,7 +105,7 @@ func (f *follower) follow(ctx context.Context, messages <-chan []byte) error {
 			}
 			continue
 		}
-		quiet.Reset(silence)
+		quiet.Reset(f.silence + lateness)
 		select {
 		case message := <-messages:
 			if live = message != nil; live {
@@ -124,6 +126,7 @@ func (f *follower) receive(ctx context.Context, message []byte) error {
 	if err := proto.Unmarshal(message, &interval); err != nil {
 		return fmt.Errorf("decoding a message on %s: %w", f.subject, err)
 	}
+	f.silence = SilenceAfter(&interval)
 	if err := f.take(&interval); err != nil {
 		return err
 	}

@@ -23,6 +23,9 @@ type Controller struct {
 	// Observe, if set, sees every change exactly once, leader or not, and never while a plan
 	// runs. It is for figures that are too dear to work out in each plan.
 	Observe func(cache.Change)
+	// Counting, if set, is asked after Observe whether the controller is counting seconds by the
+	// leader's Lease, which is then renewed as often as a short one.
+	Counting func() bool
 }
 
 // Plan is the writes to make, and when to look again.

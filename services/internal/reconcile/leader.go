@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
@@ -52,7 +53,7 @@ func (s Service) Run(ctx context.Context, gateway *client.Client, holder string)
 	defer following.Wait()
 	following.Go(func() { gateway.Follow(ctx, s.View, &r.cache) })
 
-	election := candidate{cache: &r.cache, gateway: gateway, lease: s.Lease, holder: holder}
+	election := candidate{cache: &r.cache, gateway: gateway, lease: s.Lease, holder: holder, news: &r.news}
 	for {
 		term, err := election.campaign(ctx)
 		if err != nil {
@@ -74,16 +75,27 @@ type replica struct {
 	Service
 	gateway *client.Client
 	cache   cache.Cache
+	news    news
 	// loops is nil between terms.
 	loops atomic.Pointer[[]*loop]
 }
 
 func (r *replica) dispatch(s *cache.State, changes []cache.Change) {
+	counting := false
 	for _, controller := range r.Controllers {
 		if controller.Observe != nil {
 			for _, change := range changes {
 				controller.Observe(change)
 			}
+		}
+		counting = counting || controller.Counting != nil && controller.Counting()
+	}
+	if r.news.counting.Swap(counting) != counting {
+		r.news.came.Raise()
+	}
+	for _, change := range changes {
+		if change.Ref == cache.Leases.Ref(metav1.NamespaceSystem, r.Lease) {
+			r.news.hear(change)
 		}
 	}
 	if loops := r.loops.Load(); loops != nil {

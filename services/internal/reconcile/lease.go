@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -17,9 +18,12 @@ import (
 
 // The Lease only decides who should lead. Safety comes from the term that guards each write, so
 // it can be short, and a leader that is late to renew it need not stop.
+//
+// Each renewal is a commit, so a term begins with a long Lease. A replica that stands by shortens it.
 const (
-	leaseSeconds = 3
-	renewEvery   = 1500 * time.Millisecond
+	// LongLease and ShortLease are renewed when half of them has passed.
+	LongLease  = 15 * time.Second
+	ShortLease = 3 * time.Second
 	// campaignEvery is how often a candidate looks at the Lease.
 	campaignEvery = 200 * time.Millisecond
 	// resignTimeout keeps an absent gateway from holding up a shutdown.
@@ -34,6 +38,24 @@ type candidate struct {
 	gateway *client.Client
 	lease   string
 	holder  string
+	*news
+}
+
+// news is what a leader hears that bears on when it renews.
+type news struct {
+	came service.Signal
+	// counting says that a controller tells the time by the Lease.
+	counting atomic.Bool
+	// resubscribed says that the gateway may be a new one, which believes only renewals that it has seen.
+	resubscribed atomic.Bool
+}
+
+func (n *news) hear(c cache.Change) {
+	// Only a snapshot tells of an object that has not changed.
+	if c.Before != nil && c.After != nil && c.Before.GetResourceVersion() == c.After.GetResourceVersion() {
+		n.resubscribed.Store(true)
+	}
+	n.came.Raise()
 }
 
 // current returns a copy of the Lease, which has no resourceVersion if it does not exist yet.
@@ -49,6 +71,15 @@ func (c candidate) current() *coordinationv1.Lease {
 
 func holderOf(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
 
+func durationOf(lease *coordinationv1.Lease) time.Duration {
+	return min(max(ShortLease, Seconds(int64(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)))), LongLease)
+}
+
+func lasting(lease *coordinationv1.Lease, d time.Duration) *coordinationv1.Lease {
+	lease.Spec.LeaseDurationSeconds = new(int32(d / time.Second))
+	return lease
+}
+
 // campaign waits to take the Lease, and returns the new term once the cache has reached it.
 // From then on, no write of an earlier term can land unseen.
 func (c candidate) campaign(ctx context.Context) (int64, error) {
@@ -63,12 +94,16 @@ func (c candidate) campaign(ctx context.Context) (int64, error) {
 		if lease.ResourceVersion != seen {
 			seen, since = lease.ResourceVersion, time.Now()
 		}
-		if holder := holderOf(lease); holder == "" || holder == c.holder || time.Since(since) > leaseSeconds*time.Second {
-			term, err := c.gateway.BeginTerm(ctx, c.claim(lease))
+		if holder := holderOf(lease); holder == "" || holder == c.holder || time.Since(since) > durationOf(lease) {
+			term, err := c.gateway.BeginTerm(ctx, c.claim(lasting(lease, LongLease)))
 			if err == nil {
 				return term, c.cache.Reach(ctx, term)
 			}
 			slog.Debug("could not take the Lease", "lease", c.lease, "error", err)
+		} else if durationOf(lease) > ShortLease {
+			if _, err := c.gateway.Do(ctx, client.Update(lasting(lease, ShortLease))); err != nil {
+				slog.Debug("could not shorten the Lease", "lease", c.lease, "error", err)
+			}
 		}
 		if !service.Pause(ctx, campaignEvery) {
 			return 0, ctx.Err()
@@ -83,7 +118,7 @@ func (c candidate) claim(lease *coordinationv1.Lease) client.Write {
 		lease.Spec.HolderIdentity, lease.Spec.AcquireTime = &c.holder, &now
 		lease.Spec.LeaseTransitions = new(ptr.Deref(lease.Spec.LeaseTransitions, -1) + 1)
 	}
-	lease.Spec.RenewTime, lease.Spec.LeaseDurationSeconds = &now, ptr.To[int32](leaseSeconds)
+	lease.Spec.RenewTime = &now
 	if lease.ResourceVersion == "" {
 		return client.Create(lease)
 	}
@@ -92,11 +127,24 @@ func (c candidate) claim(lease *coordinationv1.Lease) client.Write {
 
 // hold renews the Lease until the term is over, and returns why it is.
 func (c candidate) hold(ctx context.Context, term int64) error {
-	for service.Pause(ctx, renewEvery) {
-		lease := c.current()
+	for renewed := time.Now(); ctx.Err() == nil; {
+		came, lease := c.came.Next(), c.current()
 		if holderOf(lease) != c.holder {
 			return errDeposed
 		}
+		period := durationOf(lease) / 2
+		if c.counting.Load() {
+			period = ShortLease / 2
+		}
+		if wait := period - time.Since(renewed); wait > 0 && !c.resubscribed.Swap(false) {
+			select {
+			case <-came:
+			case <-time.After(wait):
+			case <-ctx.Done():
+			}
+			continue
+		}
+		renewed = time.Now()
 		if _, err := c.gateway.Commit(ctx, term, []client.Write{c.claim(lease)}); err != nil {
 			return err
 		}

@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	// A burst begins when two collections come within burstGap, and ends when less than headroom is
-	// allocated in burstEnd.
-	burstGap = 500 * time.Millisecond
-	burstEnd = 5 * time.Second
+	// A burst begins with a collection, and ends with a lull: a time in which less than a trickle is allocated.
+	lull    = 200 * time.Millisecond
+	trickle = 512 << 10
+	// afterglow is how much later the garbage of whatever followed a burst is given back too.
+	afterglow = 5 * time.Second
 	// headroom is the least that the heap may grow between two collections of a burst. Go would allow
 	// a small heap only its own size, and collect many times a second.
 	headroom = 48 << 20
@@ -27,6 +28,8 @@ func readMetric(name string) uint64 {
 	return sample[0].Value.Uint64()
 }
 
+func allocated() uint64 { return readMetric("/gc/heap/allocs:bytes") }
+
 // nextCollection returns a channel that is closed when garbage has been collected.
 func nextCollection() <-chan struct{} {
 	collected := make(chan struct{})
@@ -34,44 +37,46 @@ func nextCollection() <-chan struct{} {
 	return collected
 }
 
-// pace trades memory for speed during bursts of work, of which the start is one, unless GOGC is set.
+// pace trades memory for speed during bursts of work, of which the start is one, and gives the memory
+// back as soon as they end. It does nothing if GOGC is set.
 func pace(ctx context.Context) {
 	for os.Getenv("GOGC") == "" && ctx.Err() == nil {
-		rideBurst(ctx)
-		debug.SetGCPercent(usualPercent)
-		debug.FreeOSMemory()
-		awaitBurst(ctx)
-	}
-}
-
-func awaitBurst(ctx context.Context) {
-	for last := (time.Time{}); ; last = time.Now() {
-		select {
-		case <-nextCollection():
-			if time.Since(last) < burstGap {
-				return
-			}
-		case <-ctx.Done():
-			return
+		var again <-chan time.Time
+		if rideBurst(ctx) {
+			debug.FreeOSMemory()
+			again = time.After(afterglow)
 		}
+		awaitCollection(ctx, again)
 	}
 }
 
-func rideBurst(ctx context.Context) {
-	const allocations, smallestHeap = "/gc/heap/allocs:bytes", 4 << 20
-	tick := time.NewTicker(burstEnd)
-	defer tick.Stop()
-	for allocated := readMetric(allocations); ; {
-		debug.SetGCPercent(max(usualPercent, int(100*headroom/max(readMetric("/gc/heap/live:bytes"), smallestHeap))))
+// awaitCollection gives memory back meanwhile, at the time again, if there is much to give.
+func awaitCollection(ctx context.Context, again <-chan time.Time) {
+	for before := allocated(); ; again = nil {
 		select {
-		case <-nextCollection():
-		case <-tick.C:
-			before := allocated
-			if allocated = readMetric(allocations); allocated-before < headroom {
-				return
+		case <-again:
+			if allocated()-before > 4*trickle {
+				debug.FreeOSMemory()
 			}
+			continue
+		case <-nextCollection():
 		case <-ctx.Done():
-			return
+		}
+		return
+	}
+}
+
+// rideBurst returns at the next lull, and reports whether there was any work before it.
+func rideBurst(ctx context.Context) (worked bool) {
+	const smallestHeap = 4 << 20
+	defer debug.SetGCPercent(usualPercent)
+	for percent := usualPercent; ; worked = true {
+		if wanted := max(usualPercent, int(100*headroom/max(readMetric("/gc/heap/live:bytes"), smallestHeap))); wanted != percent {
+			percent = wanted
+			debug.SetGCPercent(percent)
+		}
+		if before := allocated(); !Pause(ctx, lull) || allocated()-before < trickle {
+			return worked
 		}
 	}
 }

@@ -3,6 +3,7 @@ package static
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,8 +18,10 @@ import (
 )
 
 const (
-	// readPeriod stands in for notifications, which do not cross every engine's shared folders.
-	readPeriod = time.Second
+	// readPeriod is for where notifications fail: they do not cross every engine's shared folders.
+	readPeriod = 15 * time.Second
+	// settling lets whoever has begun to write a file finish it.
+	settling = 500 * time.Millisecond
 	// eventTimeout keeps a gateway that is away from holding up the next reading for long.
 	eventTimeout = time.Second
 	maxMessage   = 1024
@@ -45,9 +48,14 @@ func Follow(root, node string, gateway *client.Client, view *cache.Cache, set fu
 
 // Run returns when ctx ends.
 func (f *Follower) Run(ctx context.Context) {
-	for service.Pause(ctx, readPeriod) {
+	changes := watch(f.folder.path)
+	defer changes.close()
+	for service.Pause(ctx, settling) {
+		changes.renew()
 		f.read()
-		f.record(ctx)
+		if f.record(ctx); !slices.Contains(slices.Collect(maps.Values(f.faults)), false) {
+			changes.await(ctx, readPeriod)
+		}
 	}
 }
 
