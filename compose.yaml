@@ -150,6 +150,8 @@ services:
     depends_on: *after-init
     environment:
       POSTGRES_USER: wherry
+      # Otherwise the first start searches every zone file for the machine's.
+      TZ: UTC
       POSTGRES_PASSWORD_FILE: /run/wherry/postgres-password
     # Reads come from the gateway's memory, so Postgres needs few buffers. Every commit flushes its own
     # log, which leaves the background writers little to wake for.
@@ -211,8 +213,8 @@ services:
     environment:
       <<: *logs
       WHERRY_EVENT_AGE:
+    # The gateway has waited for init, and each such wait takes Compose half a second.
     depends_on: &after-gateway
-      <<: *after-init
       gateway: {condition: service_started}
     volumes: ["controller-credentials:/run/wherry"]
 

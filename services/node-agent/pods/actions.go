@@ -49,7 +49,7 @@ func (w *worker) begin(ctx context.Context, action plan.Action) {
 	waits, interrupt := context.WithCancel(ctx)
 	w.seen.Busy[action.Task] = true
 	switch action.Verb {
-	case plan.Start:
+	case plan.Start, plan.RunSandbox:
 		w.interrupts[action.Target] = interrupt
 	case plan.Stop:
 		w.seen.Stopping[action.Target] = action.Stopping
@@ -136,6 +136,11 @@ func complaint(verb plan.Verb, failure plan.Failure) (reason, message string) {
 func (j job) do(ctx, waits context.Context) error {
 	switch j.Verb {
 	case plan.RunSandbox:
+		leave, err := j.starting.enter(waits)
+		if err != nil {
+			return err
+		}
+		defer leave()
 		if err := j.runSandbox(ctx); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ package pods
 import (
 	"context"
 	"net/netip"
+	"runtime"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,6 +45,7 @@ type Manager struct {
 	Config
 	addresses podnet.Pool
 	grants    grants
+	starting  turnstile
 	// arrived and doubted wake Run, to start workers and to sweep.
 	arrived, doubted nudge
 	progress         service.Signal
@@ -69,7 +71,10 @@ var referrers = cache.NewIndex(cache.Pods, func(pod *corev1.Pod) (keys []string)
 
 // New returns a manager, whose Notice must hear of every change to the view.
 func New(config Config) *Manager {
-	return &Manager{Config: config, arrived: newNudge(), doubted: newNudge(), workers: map[types.UID]*worker{}}
+	return &Manager{
+		Config: config, starting: make(turnstile, 2*runtime.NumCPU()),
+		arrived: newNudge(), doubted: newNudge(), workers: map[types.UID]*worker{},
+	}
 }
 
 // Notice wakes the workers whom changes concern.

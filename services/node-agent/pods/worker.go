@@ -53,7 +53,7 @@ type worker struct {
 	// probes and lastWords are by container ID.
 	probes    map[string]context.CancelFunc
 	lastWords map[string]string
-	// interrupts end the waits of each container's Start, if one is under way.
+	// interrupts end the waits of each container's Start, and of the sandbox's, if one is under way.
 	interrupts map[string]context.CancelFunc
 }
 
