@@ -57,12 +57,18 @@ users: [{name: admin, user: {token: "$(<"$state/token")"}}]
 YAML
 }
 
-start_api() {
+launch_api() {
   launch control "$programs/kube-apiserver" --etcd-servers=http://127.0.0.1:2379 --advertise-address="$address" \
     --tls-cert-file=ca.crt --tls-private-key-file=key.pem --token-auth-file=tokens.csv --authorization-mode=Node,RBAC \
     --service-cluster-ip-range=10.96.0.0/16 --service-account-issuer=https://kubernetes.default.svc \
     --service-account-key-file=key.pem --service-account-signing-key-file=key.pem
-  await inside curl --noproxy '*' --fail --cacert ca.crt https://127.0.0.1:6443/readyz
+}
+
+await_api() { await inside curl --noproxy '*' --fail --cacert ca.crt --oauth2-bearer "$(<"$state/token")" "https://127.0.0.1:6443$1"; }
+
+start_api() {
+  launch_api
+  await_api /readyz
 }
 
 describe() {
