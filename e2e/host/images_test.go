@@ -88,3 +88,25 @@ func TestAHungPullDelaysNoOtherPod(t *testing.T) {
 	release()
 	u.AwaitPod("patient", "is ready", cluster.IsReady)
 }
+
+func TestAnImagesFilesAreMountedReadOnly(t *testing.T) {
+	u := newParallelUser(t)
+	image := u.Namespace + ":data"
+	u.BuildImage(image)
+	u.Run(cluster.Pod{
+		Name: "reader", Container: "volumeMounts: [{name: files, mountPath: /whole}, {name: files, mountPath: /part, subPath: mark}]",
+		Spec: "volumes: [{name: files, image: {reference: '" + image + "'}}]\nsecurityContext: {runAsUser: 0}",
+	})
+	mark := u.Exec("reader", "cat", "/whole/mark/"+u.Namespace)
+	if part := u.Exec("reader", "cat", "/part/"+u.Namespace); mark == "" || part != mark {
+		t.Errorf("the image's file reads %q, and %q through a subPath", mark, part)
+	}
+	u.Expect(u.TryExec("reader", "write", "/whole/other", "x").Stderr, "read-only file system")
+
+	u.Apply(cluster.Pod{
+		Name: "waiter", Container: "volumeMounts: [{name: files, mountPath: /whole}]",
+		Spec: "volumes: [{name: files, image: {reference: 'absent:1', pullPolicy: Never}}]",
+	}.Manifest())
+	u.AwaitEvents("FailedMount")
+	u.Expect(u.Kubectl("describe", "pod", "waiter"), `volume "files" : image "absent:1"`)
+}

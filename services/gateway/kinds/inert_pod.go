@@ -31,9 +31,9 @@ var podGaps = []gap{
 	}),
 	inContainer("volumeDevices", notStarted, func(c container) bool { return len(c.VolumeDevices) > 0 }),
 
-	inVolume("", "With a source other than emptyDir, configMap, secret, downwardAPI, projected, hostPath, persistentVolumeClaim and ephemeral, the pod is not started.", func(v volumeSource) bool {
+	inVolume("", "With a source other than emptyDir, configMap, secret, downwardAPI, projected, hostPath, image, persistentVolumeClaim and ephemeral, the pod is not started.", func(v volumeSource) bool {
 		return v.EmptyDir == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil && v.Projected == nil &&
-			v.HostPath == nil && v.PersistentVolumeClaim == nil && v.Ephemeral == nil
+			v.HostPath == nil && v.Image == nil && v.PersistentVolumeClaim == nil && v.Ephemeral == nil
 	}),
 	inVolume(".emptyDir.medium", "With a medium other than Memory, the pod is not started.", func(v volumeSource) bool {
 		return v.EmptyDir != nil && v.EmptyDir.Medium != "" && v.EmptyDir.Medium != corev1.StorageMediumMemory

@@ -116,10 +116,14 @@ func (d *Driver) WriteVolume(ctx context.Context, handle string, from io.Reader)
 func (d *Driver) AbandonCopies(ctx context.Context) {
 	copiers, err := d.list(ctx, labels{labelRole: roleCopier, labelNode: d.config.Node})
 	for _, c := range copiers {
-		err = errors.Join(err, d.abandonCopy(ctx, c.ID, c.Labels[labelHandle], c.Labels[labelFilling] == "true"))
+		if handle, ofClaim := c.Labels[labelHandle]; ofClaim {
+			err = errors.Join(err, d.abandonCopy(ctx, c.ID, handle, c.Labels[labelFilling] == "true"))
+		} else {
+			err = errors.Join(err, d.Remove(ctx, c.ID))
+		}
 	}
 	if err != nil && ctx.Err() == nil {
-		slog.Warn("could not clear up after an interrupted backup or restore", "error", err)
+		slog.Warn("could not clear up after an interrupted copy of a volume", "error", err)
 	}
 }
 

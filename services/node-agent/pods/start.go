@@ -21,6 +21,9 @@ import (
 func (j job) start(ctx, waits context.Context) error {
 	c := recipe.Container(j.pod, j.Target)
 	image, err := j.Images.Get(waits, c, j.pullSecrets(), j.tell)
+	if err == nil {
+		err = j.fillImageVolumes(waits, c)
+	}
 	if err == nil && !mirror.IsStatic(j.pod.UID) {
 		err = j.Services.Reach(waits, 1)
 	}

@@ -204,7 +204,7 @@ func TestEveryOtherVolumeIsRefused(t *testing.T) {
 		volume := corev1.Volume{Name: "v"}
 		reflect.ValueOf(&volume.VolumeSource).Elem().FieldByIndex(field.Index).Set(reflect.New(field.Type.Elem()))
 		refusal := Refusal(&corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{volume}}})
-		if supported := slices.Contains([]string{"ConfigMap", "Secret", "EmptyDir", "Projected", "DownwardAPI", "HostPath", "PersistentVolumeClaim", "Ephemeral"}, field.Name); supported != (refusal == "") {
+		if supported := slices.Contains([]string{"ConfigMap", "Secret", "EmptyDir", "Projected", "DownwardAPI", "HostPath", "Image", "PersistentVolumeClaim", "Ephemeral"}, field.Name); supported != (refusal == "") {
 			t.Errorf("%s: the refusal is %q", field.Name, refusal)
 		}
 	}

@@ -59,7 +59,7 @@ func reviewVolume(volume corev1.Volume, refused *findings) {
 	_, written := projection(volume)
 	if dir := volume.EmptyDir; dir != nil {
 		refused.when(dir.Medium != "" && dir.Medium != corev1.StorageMediumMemory, "the medium %s (volume %q)", dir.Medium, volume.Name)
-	} else if !written && volume.HostPath == nil && volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil {
+	} else if !written && volume.Image == nil && volume.HostPath == nil && volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil {
 		refused.when(true, "%s (volume %q)", kindOf(volume.VolumeSource), volume.Name)
 	}
 }

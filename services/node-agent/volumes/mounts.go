@@ -87,7 +87,8 @@ func (s Store) Mounts(pod *corev1.Pod, c corev1.Container, life engine.Life, env
 func (s Store) bind(pod *corev1.Pod, mount corev1.VolumeMount, entry string, env recipe.Variables, opened Opened) (binding, error) {
 	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
 	b, writable := opened.volumes[mount.Name]
-	if i < 0 || !writable && !recipe.Written(pod.Spec.Volumes[i]) {
+	image := i >= 0 && pod.Spec.Volumes[i].Image != nil
+	if i < 0 || !writable && !image && !recipe.Written(pod.Spec.Volumes[i]) {
 		return b, errors.New("the pod has no such volume")
 	}
 	if !writable {
@@ -104,11 +105,16 @@ func (s Store) bind(pod *corev1.Pod, mount corev1.VolumeMount, entry string, env
 		}
 	}
 	if sub == "" {
-		b.written = !writable
+		b.written = !writable && !image
 		return b, nil
 	}
 	if path.IsAbs(sub) || slices.Contains(strings.Split(sub, "/"), "..") {
 		return b, fmt.Errorf("subPath %q must be a relative path without '..'", sub)
+	}
+	if image {
+		var err error
+		b.source, err = inImage(b.source, sub)
+		return b, err
 	}
 	file, err := openSubPath(b.source.Here, sub)
 	if err != nil {

@@ -62,6 +62,9 @@ func (s Store) sync(pod *corev1.Pod, volume corev1.Volume, sources recipe.Source
 		}
 		return nil
 	}
+	if volume.Image != nil {
+		return nil
+	}
 	dir, group := s.folder(pod, volume).Here, recipe.FSGroup(pod)
 	if err := makeVolume(dir, group); err != nil || !recipe.Written(volume) {
 		return err
