@@ -161,6 +161,9 @@ func (a Answerer) logs(ctx context.Context, l line, c engine.Container, options 
 	if err := l.accept(); err != nil {
 		return err
 	}
+	if !options.Follow {
+		a.Driver.AwaitOutput(ctx, c)
+	}
 	return a.Driver.Logs(ctx, c, options, l.stdout(true))
 }
 

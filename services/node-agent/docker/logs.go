@@ -12,6 +12,9 @@ import (
 	"wherry.dev/wherry/services/node-agent/engine"
 )
 
+// infancy is how long after its start a container's empty log is more likely to be early than true.
+const infancy = 2 * time.Second
+
 // LogOptions choose a part of a container's log.
 type LogOptions struct {
 	Follow, Timestamps bool
@@ -54,6 +57,23 @@ func (d *Driver) Logs(ctx context.Context, c engine.Container, options LogOption
 		stdout.echoes, stderr.echoes = &echoes{}, &echoes{}
 	}
 	return split(log, false, stdout, stderr)
+}
+
+// AwaitOutput waits until a container that has only just started has written something, has ended, or
+// is no longer new. A pod is Running sooner than its program can print a line, and a script written
+// for the slower kubelet reads the log as soon as it sees that.
+func (d *Driver) AwaitOutput(ctx context.Context, c engine.Container) {
+	left := infancy - time.Since(c.StartedAt)
+	if c.State != engine.Running || left <= 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(left, infancy))
+	defer cancel()
+	// Whatever goes wrong here, the reading that follows will tell.
+	if log, err := d.api.ContainerLogs(ctx, c.ID, container.LogsOptions{ShowStdout: true, ShowStderr: true, Follow: true}); err == nil {
+		defer log.Close()
+		_, _ = io.CopyN(io.Discard, log, 1)
+	}
 }
 
 // split takes apart what the engine sends of a process. A terminal has only one output, which

@@ -80,3 +80,32 @@ func TestATailEndsWhereTheLogIsCutOff(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyANewContainersFirstLineIsAwaited(t *testing.T) {
+	var followed, spoken atomic.Int32
+	driver := driverOf(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("follow") != "1" {
+			return
+		}
+		followed.Add(1)
+		_ = http.NewResponseController(w).Flush()
+		if strings.Contains(r.URL.Path, "/talker/") {
+			spoken.Add(1)
+			fmt.Fprint(stdcopy.NewStdWriter(w, stdcopy.Stdout), "hello\n")
+			_ = http.NewResponseController(w).Flush()
+		}
+		<-r.Context().Done()
+	})
+	driver.AwaitOutput(t.Context(), engine.Container{ID: "talker", State: engine.Running, StartedAt: time.Now().Add(-infancy)})
+	driver.AwaitOutput(t.Context(), engine.Container{ID: "talker", State: engine.Exited, StartedAt: time.Now()})
+	if followed.Load() != 0 {
+		t.Error("waited for a container that is old or has ended")
+	}
+	if driver.AwaitOutput(t.Context(), engine.Container{ID: "talker", State: engine.Running, StartedAt: time.Now()}); spoken.Load() != 1 {
+		t.Error("did not wait for the first line")
+	}
+	// The engine's clock may be ahead.
+	if driver.AwaitOutput(t.Context(), engine.Container{ID: "mute", State: engine.Running, StartedAt: time.Now().Add(time.Hour)}); followed.Load() != 2 {
+		t.Error("did not wait for a silent container")
+	}
+}
