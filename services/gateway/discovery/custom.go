@@ -55,11 +55,12 @@ func (s *schemas) completeResources(definition *spec.Schema, root bool) {
 	// In version 2, kubectl takes any listed property to mean that there are no others.
 	open, _ := definition.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
 	if (root || embedded) && (s.v3 || !open) {
-		s.addHeader(definition, objectMetaType)
+		s.addHeader(definition, objectMetaType, metav1.PartialObjectMetadata{})
 	}
 }
 
-func (s *schemas) addHeader(definition *spec.Schema, metadata reflect.Type) {
+// addHeader describes the metadata as a field of like.
+func (s *schemas) addHeader(definition *spec.Schema, metadata reflect.Type, like documented) {
 	for _, name := range []string{"apiVersion", "kind"} {
 		definition.SetProperty(name, *spec.StringProperty().WithDescription(docsOf(typeMetaType)[name]))
 	}
@@ -67,7 +68,7 @@ func (s *schemas) addHeader(definition *spec.Schema, metadata reflect.Type) {
 	if s.v3 {
 		reference = spec.ComposedSchema(*reference)
 	}
-	definition.SetProperty("metadata", *reference.WithDescription(docsOf(metadata)[""]))
+	definition.SetProperty("metadata", *reference.WithDescription(like.SwaggerDoc()["metadata"]))
 }
 
 // ofCustom defines a custom kind and its list, and returns references to them.
@@ -79,7 +80,7 @@ func (s *schemas) ofCustom(kind *kinds.Kind) (object, list *spec.Schema) {
 	s.definitions[name], object = definition, s.reference(name)
 
 	items := new(spec.Schema).Typed("object", "").WithRequired("items").SetProperty("items", *spec.ArrayProperty(object))
-	s.addHeader(items, listMetaType)
+	s.addHeader(items, listMetaType, metav1.PartialObjectMetadataList{})
 	name = s.named(kind, kind.NewList().GetObjectKind().GroupVersionKind().Kind, items)
 	s.definitions[name] = items
 	return object, s.reference(name)

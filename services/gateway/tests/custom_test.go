@@ -114,7 +114,7 @@ func TestACustomKindFollowsItsSchema(t *testing.T) {
 	g.Do("PATCH", boats+"/a?fieldManager=y", boat("a", "oars: 6"), applyPatch).Want(409, ".spec.oars")
 
 	g.Get("/apis/example.com/v1").Want(200, `"shortNames":["bt"]`, "boats/scale")
-	g.Get("/openapi/v3/apis/example.com/v1").Want(200, "com.example.v1.Boat", "How many oars it has.")
+	g.Get("/openapi/v3/apis/example.com/v1").Want(200, "com.example.v1.Boat", "How many oars it has.", "Standard object's metadata", "Standard list metadata")
 	g.Get("/openapi/v2", "Accept: application/com.github.proto-openapi.spec.v2@v1.0+protobuf").Want(200, "com.example.v1.BoatList")
 	await(t, g, definitions+watching, `"type":"Established","status":"True"`)
 
