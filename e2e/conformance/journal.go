@@ -20,16 +20,21 @@ const journalName = "outcomes.txt"
 var verdict = regexp.MustCompile(`^• (\[FAILED\] )?\[[0-9.]+ seconds\]$`)
 
 // journal reads Ginkgo's verbose output to its end, and writes "PASSED NAME" or "FAILED NAME" for each test.
+// A name follows its verdict, except that one process alone prints it as the test begins.
 func journal(output io.Reader, to io.Writer) error {
 	lines := bufio.NewReader(output)
-	for previous := ""; ; {
+	for previous, name := "", ""; ; {
 		line, err := lines.ReadString('\n')
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if match, labels := verdict.FindStringSubmatch(previous), strings.LastIndex(line, " ["); err == nil && match != nil && labels > 0 {
+		if labels := strings.LastIndex(line, " ["); strings.HasPrefix(line, "[") && labels > 0 {
+			name = oneLine(strings.Replace(line[:labels], "[It] ", "", 1))
+		}
+		if match := verdict.FindStringSubmatch(previous); err == nil && match != nil && name != "" {
 			word := map[bool]string{true: "PASSED", false: "FAILED"}[match[1] == ""]
-			_, err = fmt.Fprintln(to, word, oneLine(strings.Replace(line[:labels], "[It] ", "", 1)))
+			_, err = fmt.Fprintln(to, word, name)
+			name = ""
 		}
 		if err != nil {
 			return err

@@ -59,8 +59,13 @@ func TestTheJournalHasOnlyTheTestsThatEnded(t *testing.T) {
 [sig-apps] [It] b [Conformance] [sig-apps, Conformance]
 • [INTERRUPTED] [9.000 seconds]
 [sig-apps] [It] c [Conformance] [sig-apps, Conformance]
+------------------------------
+[sig-apps] alone [Conformance] [sig-apps, Conformance]
+  STEP: a step [with brackets]
+• [1.000 seconds]
+------------------------------
 `), &got)
-	if want := "PASSED [sig-apps] a [Conformance]\nFAILED [sig-apps] b [Conformance]\n"; err != nil || got.String() != want {
+	if want := "PASSED [sig-apps] a [Conformance]\nFAILED [sig-apps] b [Conformance]\nPASSED [sig-apps] alone [Conformance]\n"; err != nil || got.String() != want {
 		t.Errorf("got %q and %v, want %q", got.String(), err, want)
 	}
 }
