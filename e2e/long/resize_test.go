@@ -30,16 +30,16 @@ containers:
   - {name: app, $IDLE, `+small+`, `+atWork+`}
   - {name: fussy, $IDLE, `+small+`, resizePolicy: [{resourceName: memory, restartPolicy: RestartContainer}]}`)
 	for _, name := range []string{"app", "fussy"} {
-		resize(u, "app", name, "{requests: {cpu: 20m}, limits: {cpu: 300m, memory: 128Mi}}")
+		resize(u, "app", name, "{requests: {cpu: 200m}, limits: {cpu: 300m, memory: 128Mi}}")
 	}
 	pod := awaitResize(u, "app", "")
 	for name, restarts := range map[string]int32{"app": 0, "fussy": 1} {
 		status := cluster.StatusOf(pod, name)
 		expectEqual(t, "the restarts of "+name, status.RestartCount, restarts)
-		expectEqual(t, "the status of "+name, status.AllocatedResources.Cpu().String()+" "+status.Resources.Limits.Memory().String(), "20m 128Mi")
+		expectEqual(t, "the status of "+name, status.AllocatedResources.Cpu().String()+" "+status.Resources.Limits.Memory().String(), "200m 128Mi")
 		u.Expect(u.Shell("app", name, memoryLimit+cpuLimit), "134217728 30000")
 		// Engines convert shares to the weights of cgroup v2 in more than one way.
-		expectEqual(t, "the shares of "+name, docker(t, "inspect", "--format", "{{.HostConfig.CPUShares}}", strings.TrimPrefix(status.ContainerID, "docker://")), "20")
+		expectEqual(t, "the shares of "+name, docker(t, "inspect", "--format", "{{.HostConfig.CPUShares}}", strings.TrimPrefix(status.ContainerID, "docker://")), "204")
 	}
 	u.AwaitEvents("ResizeStarted", "ResizeCompleted", "Container fussy resize requires restart")
 

@@ -36,8 +36,8 @@ func (p *planner) differsInKernel(s slot, name corev1.ResourceName) bool {
 	if name == corev1.ResourceMemory {
 		return have.Memory != want.Memory
 	}
-	// An engine that cannot weigh containers drops their shares.
-	return have.CPUQuota != want.CPUQuota || have.CPUShares != want.CPUShares && have.CPUShares != 0
+	// An engine that cannot weigh containers drops their shares. Too few, from an older agent, are no cause for a restart.
+	return have.CPUQuota != want.CPUQuota || max(have.CPUShares, recipe.LeastCPUShares) != want.CPUShares && have.CPUShares != 0
 }
 
 // restartsToResize reports whether a running container's resizePolicy has it replaced.

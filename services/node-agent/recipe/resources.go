@@ -1,27 +1,24 @@
 package recipe
 
 import (
-	"cmp"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"wherry.dev/wherry/services/node-agent/engine"
 )
 
 const (
-	// The kernel takes no smaller quota, and no other shares.
+	// The kernel takes no smaller quota, and no more shares.
 	leastCPUQuota = 1000
-	leastMilliCPU = 2
 	mostMilliCPU  = 256_000
-	// Pods compete directly with the engine's other containers, each of which has a whole CPU's
-	// weight, so one that requests nothing would starve at Kubernetes' minimum.
-	defaultMilliCPU = 100
+	// LeastCPUShares is the weight of 100m. Pods compete directly with the engine's other containers,
+	// each of which has a whole CPU's weight, so one that requests little or nothing would starve.
+	LeastCPUShares = 102
 )
 
 // Resources returns what the kernel is to give a container.
 func Resources(pod *corev1.Pod, c corev1.Container) engine.Resources {
-	request := min(max(cmp.Or(c.Resources.Requests.Cpu().MilliValue(), defaultMilliCPU), leastMilliCPU), mostMilliCPU)
-	resources := engine.Resources{CPUShares: request * 1024 / 1000, Memory: limit(pod, c, corev1.ResourceMemory).Value()}
+	request := min(c.Resources.Requests.Cpu().MilliValue(), mostMilliCPU)
+	resources := engine.Resources{CPUShares: max(request*1024/1000, LeastCPUShares), Memory: limit(pod, c, corev1.ResourceMemory).Value()}
 	if milli := limit(pod, c, corev1.ResourceCPU).MilliValue(); milli > 0 {
 		resources.CPUQuota = max(milli*engine.CPUPeriod/1000, leastCPUQuota)
 	}

@@ -33,3 +33,12 @@ func TestAPodsLimitIsDividedAmongItsContainers(t *testing.T) {
 		t.Errorf("half of a CPU and of 7Ei is %+v", got)
 	}
 }
+
+func TestALargerRequestNeverWeighsLess(t *testing.T) {
+	for requests, want := range map[string]int64{"": 102, "cpu: 1m": 102, "cpu: 20m": 102, "cpu: 100m": 102, "cpu: 150m": 153, "cpu: 300": 262_144} {
+		pod := podWith(t, "containers: [{name: a, resources: {requests: {"+requests+"}}}]")
+		if got := Resources(pod, pod.Spec.Containers[0]).CPUShares; got != want {
+			t.Errorf("{%s} has %d shares, want %d", requests, got, want)
+		}
+	}
+}
