@@ -27,7 +27,11 @@ func MetadataSchemas() map[string]*spec.Schema {
 func CustomSchema(kind *kinds.Kind, v3 bool) (string, *spec.Schema) {
 	s := &schemas{v3: v3}
 	definition := kind.Custom.OpenAPI(v3)
-	s.completeResources(definition, true)
+	if !v3 && isOpen(definition) {
+		definition = new(spec.Schema).Typed("object", "")
+	} else {
+		s.completeResources(definition, true)
+	}
 	return s.named(kind, kind.Kind, definition), definition
 }
 
@@ -52,11 +56,16 @@ func (s *schemas) completeResources(definition *spec.Schema, root bool) {
 		s.completeResources(values.Schema, false)
 	}
 	embedded, _ := definition.Extensions.GetBool("x-kubernetes-embedded-resource")
-	// In version 2, kubectl takes any listed property to mean that there are no others.
-	open, _ := definition.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
-	if (root || embedded) && (s.v3 || !open) {
+	if (root || embedded) && (s.v3 || !isOpen(definition)) {
 		s.addHeader(definition, objectMetaType, metav1.PartialObjectMetadata{})
 	}
+}
+
+// isOpen reports whether an object may have any field. In version 2 it must then list none, which kubectl
+// would take to mean that there are no others.
+func isOpen(definition *spec.Schema) bool {
+	open, _ := definition.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
+	return open
 }
 
 // addHeader describes the metadata as a field of like.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/kube-openapi/pkg/spec3"
 	"k8s.io/kube-openapi/pkg/util/proto"
 	"k8s.io/kube-openapi/pkg/util/proto/validation"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"wherry.dev/wherry/services/gateway/kinds"
 )
@@ -109,6 +110,24 @@ func TestEveryStableKindCanBeDescribed(t *testing.T) {
 	for path, accept := range map[string]string{"/openapi/v2": "v2@v1.0+protobuf", "/openapi/v3/api/v1": "v3.v1.0+protobuf"} {
 		if w := request(c, http.MethodGet, path, http.Header{"Accept": {"application/com.github.proto-openapi.spec." + accept}}); w.Code != http.StatusOK {
 			t.Errorf("%s: %d %s", path, w.Code, w.Body)
+		}
+	}
+}
+
+type givenSchema struct {
+	kinds.Custom
+	schema *spec.Schema
+}
+
+func (g givenSchema) OpenAPI(bool) *spec.Schema { return g.schema }
+
+func TestAKindThatTakesAnyFieldIsAPlainObjectInVersion2(t *testing.T) {
+	for v3, want := range map[bool]string{false: "[object] 0 false", true: "[] 3 true"} {
+		open := new(spec.Schema)
+		open.AddExtension("x-kubernetes-preserve-unknown-fields", true)
+		_, got := CustomSchema(&kinds.Kind{Custom: givenSchema{schema: open}}, v3)
+		if got := fmt.Sprint(got.Type, len(got.Properties), isOpen(got)); got != want {
+			t.Errorf("in version 3 (%t): got %s, want %s", v3, got, want)
 		}
 	}
 }
