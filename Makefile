@@ -59,7 +59,7 @@ differential: compose bin/etcd bin/kube-apiserver ## Compare Wherry's answers wi
 	@scripts/differential '$(KIND)'
 
 .PHONY: conformance
-conformance: compose $(addprefix bin/,conformance e2e.test ginkgo agnhost nonewprivs sample-apiserver etcd kubectl) ## Run Kubernetes' conformance suite, or continue a stopped run; FOCUS=REGEX PARALLEL=6
+conformance: compose $(addprefix bin/,conformance e2e.test ginkgo agnhost nonewprivs sample-apiserver etcd kubectl) ## Run Kubernetes' conformance suite, or continue a stopped run; FOCUS=REGEX PARALLEL=8
 	@scripts/conformance
 
 lint: bin/golangci-lint ## Run golangci-lint, go vet and shellcheck

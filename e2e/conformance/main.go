@@ -22,6 +22,10 @@ import (
 // outputName is the file with all that the tests have said.
 const outputName = "output.log"
 
+// seed fixes the order of the tests, so that two runs can be compared. This order begins early with the
+// test that waits a quarter of an hour on an engine that forbids privileged containers.
+const seed = "11"
+
 func main() {
 	folder := flag.String("results", "", "the folder of the run")
 	focus := flag.String("focus", "", "a regular expression that narrows the tests")
@@ -108,7 +112,7 @@ func ginkgo(ctx context.Context, folder string, choice []string) error {
 	}
 	report := time.Now().UTC().Format("sitting-20060102-150405.000.json")
 	command := exec.CommandContext(ctx, "bin/ginkgo", slices.Concat(choice, []string{
-		"-v", "--timeout=24h", "--silence-skips", "--no-color", "--label-filter=Conformance", "--output-dir", folder, "--json-report", report,
+		"-v", "--seed", seed, "--timeout=24h", "--silence-skips", "--no-color", "--label-filter=Conformance", "--output-dir", folder, "--json-report", report,
 		"bin/e2e.test", "--", "--kubeconfig", kubeconfig, "--kubectl-path", filepath.Join(checkout, "bin/kubectl"), "--provider=skeleton", "--disable-log-dump",
 	})...)
 	// It asks Go which Ginkgo the suite was built with, and would be told of the checkout's own modules.
