@@ -27,7 +27,11 @@ func MetadataSchemas() map[string]*spec.Schema {
 func CustomSchema(kind *kinds.Kind, v3 bool) (string, *spec.Schema) {
 	s := &schemas{v3: v3}
 	definition := kind.Custom.OpenAPI(v3)
-	s.completeResources(definition, true)
+	if !v3 && isOpen(definition) {
+		definition = new(spec.Schema).Typed("object", "")
+	} else {
+		s.completeResources(definition, true)
+	}
 	return s.named(kind, kind.Kind, definition), definition
 }
 
@@ -52,14 +56,20 @@ func (s *schemas) completeResources(definition *spec.Schema, root bool) {
 		s.completeResources(values.Schema, false)
 	}
 	embedded, _ := definition.Extensions.GetBool("x-kubernetes-embedded-resource")
-	// In version 2, kubectl takes any listed property to mean that there are no others.
-	open, _ := definition.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
-	if (root || embedded) && (s.v3 || !open) {
-		s.addHeader(definition, objectMetaType)
+	if (root || embedded) && (s.v3 || !isOpen(definition)) {
+		s.addHeader(definition, objectMetaType, metav1.PartialObjectMetadata{})
 	}
 }
 
-func (s *schemas) addHeader(definition *spec.Schema, metadata reflect.Type) {
+// isOpen reports whether an object may have any field. In version 2 it must then list none, which kubectl
+// would take to mean that there are no others.
+func isOpen(definition *spec.Schema) bool {
+	open, _ := definition.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
+	return open
+}
+
+// addHeader describes the metadata as a field of like.
+func (s *schemas) addHeader(definition *spec.Schema, metadata reflect.Type, like documented) {
 	for _, name := range []string{"apiVersion", "kind"} {
 		definition.SetProperty(name, *spec.StringProperty().WithDescription(docsOf(typeMetaType)[name]))
 	}
@@ -67,7 +77,7 @@ func (s *schemas) addHeader(definition *spec.Schema, metadata reflect.Type) {
 	if s.v3 {
 		reference = spec.ComposedSchema(*reference)
 	}
-	definition.SetProperty("metadata", *reference.WithDescription(docsOf(metadata)[""]))
+	definition.SetProperty("metadata", *reference.WithDescription(like.SwaggerDoc()["metadata"]))
 }
 
 // ofCustom defines a custom kind and its list, and returns references to them.
@@ -79,7 +89,7 @@ func (s *schemas) ofCustom(kind *kinds.Kind) (object, list *spec.Schema) {
 	s.definitions[name], object = definition, s.reference(name)
 
 	items := new(spec.Schema).Typed("object", "").WithRequired("items").SetProperty("items", *spec.ArrayProperty(object))
-	s.addHeader(items, listMetaType)
+	s.addHeader(items, listMetaType, metav1.PartialObjectMetadataList{})
 	name = s.named(kind, kind.NewList().GetObjectKind().GroupVersionKind().Kind, items)
 	s.definitions[name] = items
 	return object, s.reference(name)
