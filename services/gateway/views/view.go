@@ -145,7 +145,7 @@ func (v *view) take(cursor int64, limit int) (entries []entry, through int64, er
 }
 
 // run publishes the view until it ends. Changes that arrive during one message share the next.
-func (v *view) run(publish func(subject string, message []byte)) {
+func (v *view) run(name string, publish func(subject string, message []byte)) {
 	v.mu.Lock()
 	cursor := v.since
 	v.mu.Unlock()
@@ -165,6 +165,6 @@ func (v *view) run(publish func(subject string, message []byte)) {
 		if message, err := proto.Marshal(interval); err == nil {
 			publish(v.subject, message)
 		}
-		cursor, silence = interval.GetTo(), feed.SilenceAfter(interval)
+		cursor, silence = interval.GetTo(), feed.SilenceAfter(name, interval)
 	}
 }

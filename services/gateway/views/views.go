@@ -104,7 +104,7 @@ func (v *Views) join(name string, fresh lens, revision int64, served <-chan stru
 	if joined == nil {
 		joined = newView(fmt.Sprintf("feed.%s.%s", v.gateway, name), fresh, revision)
 		v.open[name] = joined
-		go joined.run(v.publish)
+		go joined.run(name, v.publish)
 		if name == feed.ControllerView {
 			go v.endOn(served, name, joined)
 		}

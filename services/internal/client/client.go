@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -66,6 +67,8 @@ type Client struct {
 	// Vitals are told to the gateway until leave is called.
 	Vitals *vitals.Signs
 	leave  func()
+	// several is set once the gateway's name has had more than one address.
+	several atomic.Bool
 }
 
 // Dial prepares a connection. It does not wait for the gateway to be there.

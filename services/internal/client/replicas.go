@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// Gateways are looked for every searchEvery while none is connected. Otherwise it is every lookEvery
-	// where there have been several, and every glanceEvery where a second would be a surprise.
+	// Gateways are looked for every searchEvery while none is connected. Then it is every lookEvery,
+	// which doubles up to glanceEvery for as long as there has never been a second.
 	glanceEvery = 15 * time.Second
 	lookEvery   = 2 * time.Second
 	searchEvery = 250 * time.Millisecond
@@ -79,10 +79,10 @@ func (c *Client) eachGateway(ctx context.Context, serve func(context.Context, *g
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	replicas := map[string]replica{}
-	for rest := glanceEvery; ctx.Err() == nil; {
+	for rest := lookEvery; ctx.Err() == nil; {
 		addresses, err := addressesOf(ctx, c.gateway)
 		if addresses = oneFamily(addresses); len(addresses) > 1 {
-			rest = lookEvery
+			c.several.Store(true)
 		}
 		var connected *grpc.ClientConn
 		for address, r := range replicas {
@@ -110,11 +110,16 @@ func (c *Client) eachGateway(ctx context.Context, serve func(context.Context, *g
 			})
 		}
 		if connected == nil {
+			rest = lookEvery
 			service.Pause(ctx, searchEvery)
 			continue
 		}
 		resting, wake := context.WithTimeout(ctx, rest)
 		connected.WaitForStateChange(resting, connectivity.Ready)
-		wake()
+		if wake(); c.several.Load() {
+			rest = lookEvery
+		} else {
+			rest = min(2*rest, glanceEvery)
+		}
 	}
 }

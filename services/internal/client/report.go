@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// ReportEvery is how often a report is repeated, for the gateways that have started since.
-	ReportEvery   = 10 * time.Second
-	reportRetry   = 2 * time.Second
+	// ReportEvery is how often a report is repeated to the only gateway.
+	ReportEvery = 10 * time.Second
+	// reportSoon is for after a failure, and for where another gateway may have started and knows of none.
+	reportSoon    = 2 * time.Second
 	reportTimeout = 5 * time.Second
 )
 
@@ -27,7 +28,10 @@ func (c *Client) TryReport(ctx context.Context, revision int64) time.Duration {
 	defer cancel()
 	if err := c.Report(ctx, revision); err != nil {
 		slog.Debug("could not report to the gateway", "revision", revision, "error", err)
-		return reportRetry
+		return reportSoon
+	}
+	if c.several.Load() {
+		return reportSoon
 	}
 	return ReportEvery
 }

@@ -34,12 +34,18 @@ const (
 	Heartbeat = 2 * time.Second
 	// restingHeartbeat is for a view in which nothing happens. Every message wakes three programs.
 	restingHeartbeat = 10 * time.Second
+	// drainingHeartbeat takes its place in the views that a pod's end waits for, so that their readers
+	// notice a silent NATS before the pod's agent loses patience.
+	drainingHeartbeat = 3 * time.Second
 )
 
 // SilenceAfter returns the longest that a gateway lets a view's subject stay silent after a message.
-func SilenceAfter(interval *wherryv1.Interval) time.Duration {
-	if len(interval.GetChanges()) > 0 || interval.GetFetch() {
+func SilenceAfter(view string, interval *wherryv1.Interval) time.Duration {
+	switch {
+	case len(interval.GetChanges()) > 0, interval.GetFetch():
 		return Heartbeat
+	case view == ControllerView, view == ProxyView:
+		return drainingHeartbeat
 	}
 	return restingHeartbeat
 }

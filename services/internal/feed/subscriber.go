@@ -126,7 +126,7 @@ func (f *follower) receive(ctx context.Context, message []byte) error {
 	if err := proto.Unmarshal(message, &interval); err != nil {
 		return fmt.Errorf("decoding a message on %s: %w", f.subject, err)
 	}
-	f.silence = SilenceAfter(&interval)
+	f.silence = SilenceAfter(f.View, &interval)
 	if err := f.take(&interval); err != nil {
 		return err
 	}

@@ -116,7 +116,7 @@ func (d *Driver) WriteVolume(ctx context.Context, handle string, from io.Reader)
 func (d *Driver) AbandonCopies(ctx context.Context) {
 	copiers, err := d.list(ctx, labels{labelRole: roleCopier, labelNode: d.config.Node})
 	for _, c := range copiers {
-		if handle, ofClaim := c.Labels[labelHandle]; ofClaim {
+		if handle := c.Labels[labelHandle]; handle != "" {
 			err = errors.Join(err, d.abandonCopy(ctx, c.ID, handle, c.Labels[labelFilling] == "true"))
 		} else {
 			err = errors.Join(err, d.Remove(ctx, c.ID))

@@ -16,7 +16,8 @@ import (
 // starts to another. The engine confines the copying to the second, wherever the image's links lead.
 func (d *Driver) Unpack(ctx context.Context, image engine.Image, folder string) (err error) {
 	const inside = "/unpacked"
-	steady, stamp := context.WithoutCancel(ctx), d.stamp(roleCopier, labels{labelNode: d.config.Node})
+	// The image's own labels must not pass the container off as a pod's, or as a copier of somebody's claim.
+	steady, stamp := context.WithoutCancel(ctx), d.stamp(roleCopier, labels{labelNode: d.config.Node, labelHandle: "", labelPodUID: ""})
 	// The engine wants a command, which an image of data does not have.
 	source, err := d.api.ContainerCreate(steady, &container.Config{Image: image.ID, Entrypoint: []string{"none"}, NetworkDisabled: true, Labels: stamp},
 		&container.HostConfig{NetworkMode: "none"}, nil, nil, "")

@@ -51,14 +51,24 @@ func (p *patrol) weighOne(ctx context.Context, pod *corev1.Pod, all bool) tenant
 		t.uses = sum(eachContainer(ctx, pod, p.Meter.Tasks))
 	default:
 		for _, volume := range scratchVolumes(pod) {
-			t.volumes[volume.Name] = diskUsage(ctx, p.Files.Disk.Join(string(pod.UID), "volumes", volume.Name).Here)
+			t.volumes[volume.Name] = p.volumeUsage(ctx, pod, volume)
 		}
 		if all || isLimit(diskLimit(pod)) {
 			t.layers = eachContainer(ctx, pod, p.Driver.Written)
 		}
 		t.uses = t.disk()
+		// The copies of images fill the disk too, though as in Kubernetes they count against no limit.
+		for _, volume := range pod.Spec.Volumes {
+			if all && volume.Image != nil {
+				t.uses += p.volumeUsage(ctx, pod, volume)
+			}
+		}
 	}
 	return t
+}
+
+func (p *patrol) volumeUsage(ctx context.Context, pod *corev1.Pod, volume corev1.Volume) int64 {
+	return diskUsage(ctx, p.Files.Disk.Join(string(pod.UID), "volumes", volume.Name).Here)
 }
 
 // eachContainer measures a pod's running containers, and returns the amounts by name.
