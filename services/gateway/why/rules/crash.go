@@ -69,6 +69,12 @@ func (c container) restarts() string {
 	return fmt.Sprintf(", and has been restarted %d times", c.status.RestartCount)
 }
 
+// dueItsFirstRestart is asked of a container that has failed. That restart comes at once, and to call the
+// moment before it a problem would be to take the verdict back a moment later.
+func (c container) dueItsFirstRestart() bool {
+	return c.status.RestartCount == 0 && !ended(c.pod) && c.pod.Spec.RestartPolicy != corev1.RestartPolicyNever && c.RestartPolicy == nil
+}
+
 var executable = regexp.MustCompile(`exec: \\*"(.+?)\\*": (.*)`)
 
 func noExecutable(e *Evidence, c container) []Finding {
@@ -177,6 +183,8 @@ func crashed(e *Evidence, c container) []Finding {
 		return nil
 	case once:
 		return []Finding{{Layer: running, Reason: "Restarted", Outlook: Underway, Seen: f.Seen, Message: f.Message + " It has yet to stay up."}}
+	case c.dueItsFirstRestart():
+		return []Finding{{Layer: running, Reason: "Restarted", Outlook: Underway, Seen: f.Seen, Message: f.Message + " It is being restarted."}}
 	case c.init:
 		f.Reason = "InitContainerFailed"
 	case ended(c.pod) || c.pod.Spec.RestartPolicy == corev1.RestartPolicyNever:

@@ -110,6 +110,7 @@ func TestRules(t *testing.T) {
 		"all is well":                  {documents: []string{web, healthy, service(port)}, listening: open},
 		"a crash long ago":             {documents: []string{pod("a", "", "state: {running: {startedAt: @05:00}}, restartCount: 5, "+fell, true)}},
 		"between two crashes":          {documents: []string{pod("a", "", justUp+", restartCount: 5, "+fell, true)}, want: "CrashLoopBackOff/unsure/1"},
+		"before the first restart":     {documents: []string{pod("a", "", "state: {terminated: {exitCode: 1, startedAt: @09:56, finishedAt: @09:58}}", false)}, want: "Restarted/underway/1"},
 		"after the first crash":        {documents: []string{pod("a", "", justUp+", restartCount: 1, "+fell, true)}, want: "Restarted/underway/1"},
 		"three pods crash alike":       {documents: []string{web, pod("a", "", backOff, false), pod("b", "", backOff, false), pod("c", "", backOff, false)}, want: "CrashLoopBackOff/stuck/3"},
 		"a crash explains its Service": {documents: []string{web, pod("a", "", backOff, false), service(port)}, want: "CrashLoopBackOff/stuck/1"},
