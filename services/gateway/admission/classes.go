@@ -31,7 +31,7 @@ func defaultClass(r request, kind *kinds.Kind, annotation string) (*string, erro
 }
 
 func giveStorageClass(r request, claim *corev1.PersistentVolumeClaim) error {
-	if _, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]; annotated || claim.Spec.StorageClassName != nil {
+	if !claims.WantsDefaultClass(claim) {
 		return nil
 	}
 	classes, err := pipeline.All[*storagev1.StorageClass](r.tx, kinds.StorageClass, "")
