@@ -20,6 +20,11 @@ func (s stack) inflict(f fault) (container string, heal func()) {
 	case f.action == kill:
 		s.docker("kill", container)
 		return container, func() { s.docker("start", container) }
+	case f.action == pause && f.victim == gateway:
+		// An engine that pauses a container while it starts a health check there waits for that, and never
+		// gets to the unpause. The gateway is the one victim with a health check, and is a single process.
+		s.docker("kill", "--signal", "STOP", container)
+		return container, func() { s.docker("kill", "--signal", "CONT", container) }
 	case f.action == pause:
 		s.docker("pause", container)
 		return container, func() { s.docker("unpause", container) }
