@@ -23,7 +23,7 @@ func TestOutageOfTheControlPlane(t *testing.T) {
 	s.Run(cluster.Pod{Name: "touchy", Spec: "tolerations: [{key: node.kubernetes.io/unreachable, tolerationSeconds: 0, effect: NoExecute, operator: Exists}, " +
 		"{key: node.kubernetes.io/not-ready, tolerationSeconds: 0, effect: NoExecute, operator: Exists}]"})
 	_, crashing, _ := strings.Cut(cluster.App(s.Pod("touchy")).ContainerID, "://")
-	sandbox := s.inspect(crashing, "{{.HostConfig.NetworkMode}}")
+	successors := []string{"ps", "--quiet", "--filter", "label=wherry.dev/pod-uid=" + string(s.Pod("touchy").UID), "--filter", "label=wherry.dev/attempt=1"}
 
 	plane := s.containers(gateway, postgres, nats)
 	t.Cleanup(func() { s.all("start", plane) })
@@ -31,9 +31,7 @@ func TestOutageOfTheControlPlane(t *testing.T) {
 	over := time.After(s.duration("5m"))
 	s.docker("kill", crashing)
 	s.Until("the crashed container has a successor", func() error {
-		running := strings.Fields(s.docker("ps", "--quiet", "--filter", "label="+s.label()))
-		joined := s.docker(append([]string{"inspect", "--format", "{{.HostConfig.NetworkMode}}"}, running...)...)
-		return cluster.Has(joined, sandbox)
+		return cluster.Unless(strings.TrimSpace(s.docker(successors...)) != "", "none is running")
 	})
 	<-over
 	s.all("start", plane)

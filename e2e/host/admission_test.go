@@ -28,7 +28,7 @@ func TestANodeRejectsPodsThatWentRoundTheScheduler(t *testing.T) {
 		u.Expect(u.Kubectl("get", "pod", pod.Name), pod.Name+" 0/1 "+reason)
 		u.AwaitEvents(reason + ": Pod was rejected: ")
 	}
-	if made := containers(t, project, "pod-namespace="+u.Namespace); len(made) != 2 {
-		t.Errorf("want only the resident's sandbox and container, got %v", made)
+	if made := containers(t, project, "pod-namespace="+u.Namespace); len(made) != 1 {
+		t.Errorf("want only the resident's container, got %v", made)
 	}
 }

@@ -27,8 +27,13 @@ func TestAPodWhoseSandboxIsKilledGetsANewOne(t *testing.T) {
 	port := u.FreePort()
 	u.Deploy(cluster.Deployment("web", 1), cluster.LoadBalancer("web", port))
 
+	// The container is its own sandbox until it first ends.
+	pod := u.Pods("web")[0].Name
+	docker(t, "kill", containerOf(u, pod))
+	u.AwaitPod(pod, "has recovered", cluster.HasRecovered)
+
 	docker(t, "kill", containers(t, project, "role=sandbox", "pod-namespace="+u.Namespace)[0])
-	u.AwaitPod(u.Pods("web")[0].Name, "has recovered", cluster.HasRecovered)
+	u.AwaitPod(pod, "has recovered again", func(pod *corev1.Pod) bool { return cluster.HasRecovered(pod) && cluster.App(pod).RestartCount == 2 })
 	awaitPage(u, port)
 }
 

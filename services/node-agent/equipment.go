@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -42,12 +43,35 @@ func equip(c pods.Config, host site) (pods.Config, error) {
 		Meter: &meter.Meter{Engine: c.Driver, Root: os.DirFS("/"), OwnCPU: room.Sized(corev1.ResourceCPU), OwnMemory: room.Sized(capacity.Memory)},
 	}
 
+	if gate := host.disk.Join("gate"); placeGate(gate.Here) {
+		c.Gate = gate.OnHost
+	}
+
 	if configs := service.Setting("WHERRY_CNI_CONFIG", ""); configs != "" {
 		c.CNI = &cni.Network{Configs: configs, Plugins: "/opt/cni/bin", State: host.disk.Join("cni").Here}
 		// Plugins keep their leases at the usual path, which would not outlast the agent's container.
 		err = link(c.CNI.State, "/var/lib/cni")
 	}
 	return c, err
+}
+
+// placeGate copies the gate's program, which lies beside the agent's, to where the engine can mount it.
+func placeGate(name string) bool {
+	agent, err := os.Executable()
+	var program []byte
+	if err == nil {
+		program, err = os.ReadFile(filepath.Join(filepath.Dir(agent), "gate"))
+	}
+	if err == nil {
+		err = os.WriteFile(name+".new", program, 0o755)
+	}
+	if err == nil {
+		err = os.Rename(name+".new", name)
+	}
+	if err != nil {
+		slog.Warn("every pod will have a sandbox, and start more slowly", "error", err)
+	}
+	return err == nil
 }
 
 func link(folder, name string) error {

@@ -36,7 +36,7 @@ func (d *Driver) Image(ctx context.Context, name string) (engine.Image, bool, er
 		found.Digest = detail.RepoDigests[i]
 	}
 	if detail.Config != nil {
-		found.User = detail.Config.User
+		found.User, found.Entrypoint, found.Cmd = detail.Config.User, detail.Config.Entrypoint, detail.Config.Cmd
 	}
 	return found, true, nil
 }

@@ -28,10 +28,19 @@ func (d *Driver) Pods(ctx context.Context) (map[engine.PodID]netip.Addr, error) 
 	for _, c := range found {
 		id := engine.PodID{Namespace: c.Labels[labelPodNamespace], Name: c.Labels[labelPodName], UID: types.UID(c.Labels[labelPodUID])}
 		if id.UID != "" && !pods[id].IsValid() {
-			pods[id], _ = netip.ParseAddr(c.Labels[labelPodAddress])
+			pods[id] = heldBy(c)
 		}
 	}
 	return pods, err
+}
+
+// heldBy returns the address that a container holds, if any. One that was its own sandbox stays for
+// its log, long after the address may have gone to another pod.
+func heldBy(c container.Summary) (address netip.Addr) {
+	if c.Labels[labelRole] == roleSandbox || c.Labels[labelSandbox] == engine.Own && c.State != container.StateExited {
+		address, _ = netip.ParseAddr(c.Labels[labelPodAddress])
+	}
+	return address
 }
 
 // Pod returns what the engine has of one pod. Earlier attempts come first.
@@ -44,6 +53,10 @@ func (d *Driver) Pod(ctx context.Context, uid types.UID) (engine.Pod, error) {
 			pod.Sandbox = sandboxOf(c)
 		case roleContainer:
 			pod.Containers = append(pod.Containers, containerOf(c))
+			if own := sandboxOf(c); own.Running && own.Address.IsValid() && c.Config.Labels[labelSandbox] == engine.Own {
+				own.ID = engine.Own
+				pod.Sandbox = own
+			}
 		}
 	}
 	slices.SortFunc(pod.Containers, func(a, b engine.Container) int {
@@ -54,7 +67,7 @@ func (d *Driver) Pod(ctx context.Context, uid types.UID) (engine.Pod, error) {
 
 func sandboxOf(c container.InspectResponse) engine.Sandbox {
 	address, _ := netip.ParseAddr(c.Config.Labels[labelPodAddress])
-	return engine.Sandbox{ID: c.ID, Running: c.State.Running, PID: c.State.Pid, Address: address}
+	return engine.Sandbox{ID: c.ID, Holder: c.ID, Running: c.State.Running, PID: c.State.Pid, Address: address}
 }
 
 func containerOf(c container.InspectResponse) engine.Container {

@@ -37,11 +37,16 @@ func (d *Driver) Create(ctx context.Context, spec engine.Spec) (string, error) {
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		Labels: d.stamp(roleContainer, d.podLabels(spec.Pod), labels{
 			labelContainer: spec.Name, labelSandbox: spec.Sandbox,
-			labelImage: spec.Image, labelImageID: cmp.Or(spec.Content.Digest, spec.Content.ID),
+			// Or its image could give it one.
+			labelPodAddress: "",
+			labelImage:      spec.Image, labelImageID: cmp.Or(spec.Content.Digest, spec.Content.ID),
 			labelAttempt: strconv.Itoa(int(spec.Attempt)), labelCrashes: strconv.Itoa(int(spec.Crashes)), labelRound: strconv.Itoa(int(spec.Round)),
 		}),
 	}
 	host := hostConfig(spec)
+	if spec.Solo != nil {
+		makeSolo(config, host, spec)
+	}
 	guards, err := d.guards(ctx, spec.Security)
 	if err == nil {
 		host.SecurityOpt, err = guards.options(spec.Security)
@@ -66,7 +71,7 @@ func (d *Driver) Start(ctx context.Context, id string) error {
 }
 
 func hostConfig(spec engine.Spec) *container.HostConfig {
-	sandbox, security := "container:"+spec.Sandbox, spec.Security
+	sandbox, security := "container:"+spec.Holder, spec.Security
 	host := &container.HostConfig{
 		NetworkMode: container.NetworkMode(sandbox), IpcMode: container.IpcMode(sandbox), LogConfig: rotatedLog,
 		GroupAdd: security.Groups, CapAdd: security.AddCapabilities, CapDrop: security.DropCapabilities,

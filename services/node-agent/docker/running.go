@@ -41,12 +41,14 @@ func (d *Driver) Written(ctx context.Context, id string) (int64, error) {
 	return max(0, ptr.Deref(detail.SizeRw, 0)), nil
 }
 
-// Sandboxes returns the IDs of this node's sandboxes, running or not.
+// Sandboxes returns the IDs of this node's sandboxes, running or not, and of the containers that are their own.
 func (d *Driver) Sandboxes(ctx context.Context) ([]string, error) {
-	found, err := d.list(ctx, labels{labelNode: d.config.Node, labelRole: roleSandbox})
+	found, err := d.list(ctx, labels{labelNode: d.config.Node})
 	var ids []string
 	for _, c := range found {
-		ids = append(ids, c.ID)
+		if heldBy(c).IsValid() {
+			ids = append(ids, c.ID)
+		}
 	}
 	return ids, err
 }

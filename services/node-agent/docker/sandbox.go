@@ -20,17 +20,17 @@ func (d *Driver) RunSandbox(ctx context.Context, spec engine.SandboxSpec) error 
 		Labels: d.stamp(roleSandbox, d.podLabels(spec.Pod), labels{labelPodAddress: spec.Address.String()}),
 	}
 	host := &container.HostConfig{IpcMode: container.IPCModeShareable, LogConfig: container.LogConfig{Type: "none"}, Sysctls: map[string]string{}}
-	if spec.OnNode {
+	switch {
+	case spec.OnNode:
 		holder, err := d.holderID(ctx)
 		if err != nil {
 			return err
 		}
 		host.NetworkMode = container.NetworkMode("container:" + holder)
-	} else {
-		// This skips the engine's network set-up, which is most of the time that a start takes.
-		config.NetworkDisabled, host.NetworkMode, config.Hostname = true, "none", spec.Hostname
-		// Other runtimes let a pod listen on port 80 without being root, and images count on it.
-		host.Sysctls["net.ipv4.ip_unprivileged_port_start"] = "0"
+	case spec.Joins != "":
+		host.NetworkMode = container.NetworkMode("container:" + spec.Joins)
+	default:
+		isolate(config, host, spec.Hostname)
 	}
 	if !spec.Visited {
 		// Nothing but the anchor's wait for a signal ever runs there, so a filter of system calls and
@@ -47,6 +47,27 @@ func (d *Driver) RunSandbox(ctx context.Context, spec engine.SandboxSpec) error 
 		return errors.Join(err, d.Remove(ctx, id))
 	}
 	return nil
+}
+
+// isolate gives a container a network namespace with nothing but loopback.
+func isolate(config *container.Config, host *container.HostConfig, hostname string) {
+	// This skips the engine's network set-up, which is most of the time that a start takes.
+	config.NetworkDisabled, host.NetworkMode, config.Hostname = true, "none", hostname
+	// Other runtimes let a pod listen on port 80 without being root, and images count on it.
+	host.Sysctls = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
+}
+
+// gatePath is on the container's tmpfs, so it leaves no trace in the image's files.
+const gatePath = "/dev/.wherry-gate"
+
+// makeSolo turns a container into its own sandbox, with its command behind the gate.
+func makeSolo(config *container.Config, host *container.HostConfig, spec engine.Spec) {
+	isolate(config, host, spec.Solo.Hostname)
+	maps.Copy(host.Sysctls, spec.Solo.Sysctls)
+	host.IpcMode = container.IPCModeShareable
+	host.Mounts = append(host.Mounts, bind(engine.Mount{Source: spec.Solo.Gate, Target: gatePath, ReadOnly: true}))
+	config.Labels[labelPodAddress] = spec.Solo.Address.String()
+	config.Entrypoint, config.Cmd = []string{gatePath}, spec.CommandLine()
 }
 
 func (d *Driver) holderID(ctx context.Context) (string, error) {

@@ -29,12 +29,16 @@ type Pod struct {
 	Containers []Container
 }
 
-// Sandbox is the container that holds a pod's namespaces.
+// Own is the ID of a sandbox that is no container apart: the pod's only container made the namespaces.
+const Own = "own"
+
+// Sandbox is what holds a pod's namespaces.
 type Sandbox struct {
-	ID      string
-	Running bool
-	PID     int
-	Address netip.Addr
+	// Holder is the container to join, which is the sandbox itself unless that is Own.
+	ID, Holder string
+	Running    bool
+	PID        int
+	Address    netip.Addr
 }
 
 // State is how far a container has got. It only ever moves forward.
@@ -97,7 +101,9 @@ type Image struct {
 	// Digest is the image's name with its digest. One that was built here has none.
 	Digest string
 	User   string
-	Size   int64
+	// Entrypoint and Cmd are what it runs unasked.
+	Entrypoint, Cmd []string
+	Size            int64
 }
 
 // Login is an account at a registry. Its zero value is anonymous.

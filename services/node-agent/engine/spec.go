@@ -2,6 +2,7 @@ package engine
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,10 +15,21 @@ type SandboxSpec struct {
 	Address  netip.Addr
 	// OnNode joins the node's network namespace, and takes its host name.
 	OnNode bool
+	// Joins, if not empty, is a container whose network namespace it takes over.
+	Joins string
 	// Visited says that the pod's containers share the sandbox's processes.
 	Visited bool
 	Sysctls map[string]string
 	Loans   []Loan
+}
+
+// Solo is what a container needs to be its own sandbox.
+type Solo struct {
+	Hostname string
+	Address  netip.Addr
+	Sysctls  map[string]string
+	// Gate is where the engine's host has the program that holds the container's command back.
+	Gate string
 }
 
 // Host stands for the engine's host where a container's ID would name a namespace.
@@ -28,6 +40,9 @@ type Spec struct {
 	Life
 	Pod     PodID
 	Content Image
+	// Holder is the container whose network it joins, unless it is Solo.
+	Holder string
+	Solo   *Solo
 	// Command replaces the image's ENTRYPOINT and drops its CMD. Args replaces its CMD.
 	Command, Args []string
 	Env           []string
@@ -45,6 +60,17 @@ type Spec struct {
 	// OOMScore is how much sooner than others the kernel kills it when the host runs out of memory.
 	OOMScore int
 	Security Security
+}
+
+// CommandLine is what the container runs.
+func (s Spec) CommandLine() []string {
+	switch {
+	case len(s.Command) > 0:
+		return slices.Concat(s.Command, s.Args)
+	case len(s.Args) > 0:
+		return slices.Concat(s.Content.Entrypoint, s.Args)
+	}
+	return slices.Concat(s.Content.Entrypoint, s.Content.Cmd)
 }
 
 // Mount shows a path of the engine's host in a container.

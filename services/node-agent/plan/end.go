@@ -50,7 +50,9 @@ func (p *planner) outcome() corev1.PodPhase {
 }
 
 // quiet reports whether nothing of the pod runs or is about to.
-func (p *planner) quiet() bool { return !p.anyRunning() && !p.busy(Start, RunSandbox, WireSandbox) }
+func (p *planner) quiet() bool {
+	return !p.anyRunning() && !p.busy(Start, Reserve, RunSandbox, WireSandbox)
+}
 
 // end plans for a pod that should stop: drain, stop the containers, and remove the sandbox. The
 // containers themselves stay until the pod is deleted, for their logs.
@@ -72,7 +74,9 @@ func (p *planner) end() {
 	if !p.quiet() {
 		return
 	}
-	if p.Found.Sandbox.ID != "" {
+	if p.unheld() {
+		p.Found.Sandbox = engine.Sandbox{}
+	} else {
 		p.do(Action{Task: Task{Verb: RemoveSandbox}})
 	}
 	p.plan.Vacated = p.Found.Sandbox.ID == "" && !p.busy(RemoveSandbox)

@@ -102,9 +102,9 @@ func (s slot) reportsLatest() bool {
 	return s.ran() && s.reported.ContainerID == engine.IDPrefix+s.runs[0].ID
 }
 
-// ranIn reports whether the slot's latest run joined a sandbox.
+// ranIn reports whether the slot's latest run joined a sandbox, or had the namespaces that came before it.
 func (s slot) ranIn(sandbox engine.Sandbox) bool {
-	return s.ran() && sandbox.ID != "" && s.runs[0].Sandbox == sandbox.ID
+	return s.ran() && sandbox.ID != "" && (s.runs[0].Sandbox == sandbox.ID || s.runs[0].Sandbox == engine.Own)
 }
 
 func (p *planner) policy(s slot) corev1.RestartPolicy {

@@ -18,6 +18,8 @@ type Verb string
 // The actions on a sandbox have no target. That of Start is a container's name, and that of the
 // others is a container's ID.
 const (
+	// Reserve takes an address for a pod whose container is to be its own sandbox.
+	Reserve       Verb = "reserve address"
 	RunSandbox    Verb = "run sandbox"
 	WireSandbox   Verb = "wire sandbox"
 	RemoveSandbox Verb = "remove sandbox"
@@ -48,6 +50,7 @@ type Action struct {
 	// Why is, for Stop, the message of its Event.
 	Why string
 	// Beside is, for the Start of an ephemeral container, the ID of its target if that is running.
+	// For RunSandbox it is the container that has the pod's network, if one has.
 	Beside string
 	// Resources are, for Resize, the new ones.
 	Resources engine.Resources
@@ -91,8 +94,12 @@ type Memory struct {
 	Health   map[string]Health
 	Stopping map[string]Stopping
 	// Wired is the ID of the sandbox that is known to be on the network.
-	Wired   string
-	Drained bool
+	Wired string
+	// Reserved is the address of a pod whose container is, was or is to be its own sandbox.
+	Reserved netip.Addr
+	// NeedsSandbox means that this was tried, and did not work.
+	NeedsSandbox bool
+	Drained      bool
 	// Deadline is when the grace of a deleted pod ends, and zero while the pod is wanted.
 	Deadline time.Time
 }
@@ -115,6 +122,8 @@ type Observed struct {
 	Range  netip.Prefix
 	// Refusal says what the pod asks for that the node cannot give.
 	Refusal string
+	// Solo means that the pod has one container, which could be its own sandbox.
+	Solo bool
 	// Mounted is whether all the pod's volumes have their content.
 	Mounted bool
 	// Unmounted says what one of them is waiting for, if anything.
@@ -161,6 +170,7 @@ type planner struct {
 func For(observed Observed, now time.Time) Plan {
 	p := &planner{Observed: observed, now: now}
 	p.Pod = observed.Granted()
+	p.standIn()
 	p.inits = p.slots(p.Pod.Spec.InitContainers, p.Status.InitContainerStatuses, true)
 	p.apps = p.slots(p.Pod.Spec.Containers, p.Status.ContainerStatuses, false)
 	p.ephemerals = p.ephemeralSlots()

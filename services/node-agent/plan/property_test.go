@@ -15,12 +15,13 @@ import (
 // Whatever happens to a pod, and in whatever order its actions finish, its plans keep their
 // promises, it recovers once it is left alone, and deleting it leaves nothing.
 func TestAnyHistory(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(600) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		policy := []corev1.RestartPolicy{always, onFailure, never}[random.IntN(3)]
 		inits := [][]string{nil, {"a"}, {"a", "b"}, {"sidecar", "a"}}[random.IntN(4)]
 		w := newWorld(policy, inits, []string{"x", "y"}[:1+random.IntN(2)]...)
 		w.stubborn = random.IntN(2) == 0
+		w.Solo, w.gateFails = len(inits) == 0 && len(w.Pod.Spec.Containers) == 1, random.IntN(4) == 0
 		if random.IntN(3) == 0 {
 			restartsAllOn42(&w.Pod.Spec.Containers[0])
 		}
@@ -69,7 +70,7 @@ func disturb(w *world, random *rand.Rand) {
 	case 5, 6:
 		w.exit(victim.Name, 1)
 	case 7:
-		w.Found.Sandbox.Running = false
+		w.Found.Sandbox.Running = w.Found.Sandbox.ID == engine.Own
 	case 8:
 		w.Found.Containers = slices.DeleteFunc(w.Found.Containers, func(c engine.Container) bool { return c.ID == victim.ID })
 	case 9:
@@ -106,6 +107,10 @@ func brokenPromise(w *world, before corev1.PodStatus) string {
 		switch {
 		case action.Verb == Start && (ended || running[action.Target] > 0):
 			return "a start of what is running, or has ended"
+		case action.Verb == Start && w.Found.Sandbox.ID == "" && w.Solo && w.Reserved.IsValid() && action.Container.Attempt == 0 && action.Target == "x":
+			// It makes its own.
+		case action.Verb == RunSandbox && running["x"] > 0:
+			return "a new network for a running container"
 		case action.Verb == Start && (!w.Found.Sandbox.Running || w.Wired != w.Found.Sandbox.ID):
 			return "a start without a network"
 		case action.Verb == Start && action.Target >= "x" && running["a"]+running["b"] > 0:

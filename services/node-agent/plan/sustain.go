@@ -19,15 +19,15 @@ func (p *planner) sustain() {
 			p.resizeInPlace(s)
 		}
 	}
-	if p.busy(RunSandbox, WireSandbox, RemoveSandbox) {
+	if p.busy(Reserve, RunSandbox, WireSandbox, RemoveSandbox) {
 		return
 	}
 	sandbox := p.Found.Sandbox
 	startable := p.Refusal == "" && p.Mounted && p.Range.IsValid()
 	switch {
-	case sandbox.ID == "":
-		if startable && !p.anyRunning() && !p.busy(Start) {
-			p.do(Action{Task: Task{Verb: RunSandbox}})
+	case p.unheld():
+		if startable && !p.busy(Start) {
+			p.provideSandbox()
 		}
 	case !p.sandboxWorks():
 		if !p.anyRunning() && !p.busy(Start) {

@@ -28,7 +28,11 @@ type world struct {
 	pullError string
 	// unready containers have yet to pass their probes.
 	unready bool
+	// gateFails has no container start as its own sandbox.
+	gateFails bool
 }
+
+var address = netip.MustParseAddr("10.244.1.2")
 
 func newWorld(policy corev1.RestartPolicy, inits []string, apps ...string) *world {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "1"}, Spec: corev1.PodSpec{RestartPolicy: policy}}
@@ -50,6 +54,12 @@ func newWorld(policy corev1.RestartPolicy, inits []string, apps ...string) *worl
 
 // plan plans once, and begins the actions.
 func (w *world) plan() {
+	if sandbox := w.Found.Sandbox; sandbox.ID == engine.Own {
+		w.Reserved = sandbox.Address
+		if !slices.ContainsFunc(w.Found.Containers, func(c engine.Container) bool { return c.ID == sandbox.Holder && c.State == engine.Running }) {
+			w.Found.Sandbox = engine.Sandbox{}
+		}
+	}
 	for _, c := range w.Found.Containers {
 		if health := w.Health[c.ID]; health.Failed == "" {
 			w.Health[c.ID] = Health{Started: !w.unready, Ready: !w.unready}
@@ -73,8 +83,10 @@ func (w *world) finish(i int) string {
 	delete(w.Busy, action.Task)
 	w.made++
 	switch id := fmt.Sprint("id", w.made); action.Verb {
+	case Reserve:
+		w.Reserved = address
 	case RunSandbox:
-		w.Found.Sandbox = engine.Sandbox{ID: id, Running: true, Address: netip.MustParseAddr("10.244.1.2")}
+		w.Found.Sandbox = engine.Sandbox{ID: id, Holder: id, Running: true, Address: address}
 	case WireSandbox:
 		w.Wired = w.Found.Sandbox.ID
 	case RemoveSandbox:
@@ -87,6 +99,12 @@ func (w *world) finish(i int) string {
 			break
 		}
 		delete(w.Failures, action.Task)
+		if life := action.Container.Life; life.Sandbox == engine.Own && !strings.HasPrefix(life.Name, "debug") {
+			if w.NeedsSandbox = w.gateFails; w.gateFails {
+				break
+			}
+			w.Found.Sandbox, w.Wired = engine.Sandbox{ID: engine.Own, Holder: id, Running: true, Address: address}, engine.Own
+		}
 		w.Found.Containers = append(w.Found.Containers, engine.Container{
 			Life: action.Container.Life, ID: id, State: engine.Running, StartedAt: w.now,
 			Resources: recipe.Resources(w.Pod, recipe.Container(w.Granted(), action.Target)),

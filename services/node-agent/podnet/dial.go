@@ -29,7 +29,20 @@ func isPodAddress(address netip.Addr) bool {
 }
 
 // DialInside connects to a port on the loopback of process pid's network namespace.
-func DialInside(ctx context.Context, pid int, port uint16) (conn net.Conn, err error) {
+func DialInside(ctx context.Context, pid int, port uint16) (net.Conn, error) {
+	return dialInside(pid, func() (net.Conn, error) {
+		conn, err := dialer.DialContext(ctx, "tcp4", fmt.Sprintf("127.0.0.1:%d", port))
+		if err != nil {
+			if conn, err := dialer.DialContext(ctx, "tcp6", fmt.Sprintf("[::1]:%d", port)); err == nil {
+				return conn, nil
+			}
+		}
+		return conn, err
+	})
+}
+
+// dialInside runs dial on a thread in the namespace. With one address, a dialer makes its socket there.
+func dialInside(pid int, dial func() (net.Conn, error)) (conn net.Conn, err error) {
 	namespace, err := netns.GetFromPid(pid)
 	if err != nil {
 		return nil, fmt.Errorf("opening the sandbox's network namespace: %w", err)
@@ -38,14 +51,14 @@ func DialInside(ctx context.Context, pid int, port uint16) (conn net.Conn, err e
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		conn, err = dialFrom(ctx, namespace, port)
+		conn, err = dialFrom(namespace, dial)
 	}()
 	<-done
 	return conn, err
 }
 
 // dialFrom needs a goroutine of its own: if its thread cannot be brought back, it ends with that.
-func dialFrom(ctx context.Context, namespace netns.NsHandle, port uint16) (net.Conn, error) {
+func dialFrom(namespace netns.NsHandle, dial func() (net.Conn, error)) (net.Conn, error) {
 	runtime.LockOSThread()
 	own, err := netns.Get()
 	if err != nil {
@@ -60,12 +73,5 @@ func dialFrom(ctx context.Context, namespace netns.NsHandle, port uint16) (net.C
 			runtime.UnlockOSThread()
 		}
 	}()
-	// With one address, the dialer makes its socket on this thread.
-	conn, err := dialer.DialContext(ctx, "tcp4", fmt.Sprintf("127.0.0.1:%d", port))
-	if err != nil {
-		if conn, err := dialer.DialContext(ctx, "tcp6", fmt.Sprintf("[::1]:%d", port)); err == nil {
-			return conn, nil
-		}
-	}
-	return conn, err
+	return dial()
 }

@@ -50,7 +50,7 @@ func (w *worker) begin(ctx context.Context, action plan.Action) {
 	w.seen.Busy[action.Task] = true
 	switch action.Verb {
 	case plan.Start, plan.RunSandbox:
-		w.interrupts[action.Target] = interrupt
+		w.interrupts[action.Target], w.gated = interrupt, j.solo()
 	case plan.Stop:
 		w.seen.Stopping[action.Target] = action.Stopping
 	default:
@@ -77,10 +77,13 @@ func (w *worker) begin(ctx context.Context, action plan.Action) {
 
 func (w *worker) finish(j job, err error) {
 	delete(w.seen.Busy, j.Task)
-	if j.Verb != plan.Drain && (j.Verb != plan.WireSandbox || err != nil) {
+	if j.Verb != plan.Drain && j.Verb != plan.Reserve && (j.Verb != plan.WireSandbox || err != nil) {
 		w.stale.Store(true)
 	}
-	if errors.Is(err, context.Canceled) {
+	if j.solo() {
+		w.gated, w.seen.NeedsSandbox = false, errors.Is(err, errNeedsSandbox)
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, errNeedsSandbox) {
 		return
 	}
 	if err != nil {
@@ -98,6 +101,12 @@ func (w *worker) finish(j job, err error) {
 	}
 	delete(w.seen.Failures, j.Task)
 	switch j.Verb {
+	case plan.Reserve:
+		w.seen.Reserved, _ = j.addresses.Take(j.pod.UID, j.within)
+	case plan.Start:
+		if j.solo() {
+			w.seen.Wired = engine.Own
+		}
 	case plan.WireSandbox:
 		w.seen.Wired = j.sandbox.ID
 	case plan.Drain:
@@ -114,7 +123,7 @@ func complaint(verb plan.Verb, failure plan.Failure) (reason, message string) {
 	switch {
 	case failure.Reason == plan.MountError:
 		return "FailedMount", failure.Message
-	case verb == plan.RunSandbox, verb == plan.WireSandbox:
+	case verb == plan.Reserve, verb == plan.RunSandbox, verb == plan.WireSandbox:
 		return "FailedCreatePodSandBox", "Failed to create pod sandbox: " + failure.Message
 	case verb == plan.Resize:
 		return "ResizeError", "Pod resize error: " + failure.Message
@@ -135,6 +144,9 @@ func complaint(verb plan.Verb, failure plan.Failure) (reason, message string) {
 // do carries out the action. waits may end before ctx, and is for what is safe to abandon.
 func (j job) do(ctx, waits context.Context) error {
 	switch j.Verb {
+	case plan.Reserve:
+		_, err := j.addresses.Take(j.pod.UID, j.within)
+		return err
 	case plan.RunSandbox:
 		leave, err := j.starting.enter(waits)
 		if err != nil {

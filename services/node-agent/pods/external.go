@@ -18,7 +18,8 @@ import (
 func (j job) runSandbox(ctx context.Context) (err error) {
 	spec := engine.SandboxSpec{
 		Pod: recipe.ID(j.pod), Hostname: recipe.Hostname(j.pod), Sysctls: recipe.Sysctls(j.pod),
-		OnNode: j.pod.Spec.HostNetwork, Address: j.Address, Visited: ptr.Deref(j.pod.Spec.ShareProcessNamespace, false),
+		OnNode: j.pod.Spec.HostNetwork, Address: j.Address, Joins: j.Beside,
+		Visited: ptr.Deref(j.pod.Spec.ShareProcessNamespace, false),
 	}
 	if !spec.OnNode {
 		if spec.Address, err = j.addresses.Take(j.pod.UID, j.within); err != nil {

@@ -34,6 +34,8 @@ type Config struct {
 	Files   volumes.Store
 	Images  *images.Puller
 	Warden  *warden.Warden
+	// Gate is where the engine's host has the gate's program. Without it every pod gets a sandbox.
+	Gate string
 	// CNI is nil on a node with the built-in wiring.
 	CNI *cni.Network
 	// View is the node's, and Services has the cluster's Services.

@@ -32,6 +32,7 @@ func (w *worker) readEngine(ctx context.Context) error {
 		return err
 	}
 	w.readAddress(&found.Sandbox)
+	w.readOwnSandbox(&found)
 	lastWords := map[string]string{}
 	for i, c := range found.Containers {
 		if c.State != engine.Exited {

@@ -34,7 +34,7 @@ func (j job) start(ctx, waits context.Context) error {
 		return err
 	}
 	run := j.Container
-	if run.ID, err = j.launch(ctx, c, image); err != nil {
+	if run.ID, err = j.launch(ctx, waits, c, image); err != nil {
 		return err
 	}
 	j.tell(corev1.EventTypeNormal, "Started", "Container started")
@@ -50,7 +50,7 @@ func (j job) start(ctx, waits context.Context) error {
 }
 
 // launch creates and starts a container, and returns its ID.
-func (j job) launch(ctx context.Context, c corev1.Container, image engine.Image) (string, error) {
+func (j job) launch(ctx, waits context.Context, c corev1.Container, image engine.Image) (string, error) {
 	opened, err := j.openVolumes(ctx)
 	if err != nil {
 		return "", unmounted(err)
@@ -60,6 +60,9 @@ func (j job) launch(ctx context.Context, c corev1.Container, image engine.Image)
 	spec, err := j.spec(c, image, opened)
 	if err != nil {
 		return "", &plan.StartError{Reason: plan.ConfigError, Message: err.Error()}
+	}
+	if j.solo() {
+		return j.launchSolo(ctx, waits, spec)
 	}
 	id, err := j.Driver.Create(ctx, spec)
 	if err != nil {
@@ -84,7 +87,7 @@ func (j job) spec(c corev1.Container, image engine.Image, opened volumes.Opened)
 	if err != nil {
 		return spec, err
 	}
-	spec.Life, spec.OOMScore = j.Container.Life, recipe.OOMScore(j.pod, c, j.sources.Allocatable)
+	spec.Life, spec.Holder, spec.OOMScore = j.Container.Life, j.sandbox.Holder, recipe.OOMScore(j.pod, c, j.sources.Allocatable)
 	if spec.Processes, err = recipe.Processes(j.pod, spec.Life, j.Beside); err != nil {
 		return spec, err
 	}

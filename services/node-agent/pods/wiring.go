@@ -48,7 +48,10 @@ func (j job) wire(ctx context.Context) error {
 	if j.CNI != nil {
 		return podnet.RaiseLoopback(j.sandbox.PID)
 	}
-	return podnet.Wire(j.sandbox.PID, j.sandbox.Address, j.within)
+	if err := podnet.Wire(j.sandbox.PID, j.sandbox.Address, j.within); err != nil || j.sandbox.ID != engine.Own {
+		return err
+	}
+	return j.openLeftGate(ctx)
 }
 
 func (j job) removeSandbox(ctx context.Context) error {

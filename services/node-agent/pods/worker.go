@@ -43,6 +43,8 @@ type worker struct {
 	verdict warden.Verdict
 	// gone means that the pod is not in the view, and seen.Pod is the last that was known of it.
 	gone bool
+	// gated means that a container is being started as its own sandbox.
+	gated bool
 	// generation is that of the spec that was last reviewed.
 	generation int64
 	// remount is when to write the volumes again, and zero while they are current.
@@ -188,6 +190,7 @@ func (w *worker) readView(now time.Time) (revision int64) {
 	edited, supplied := pod.Generation != w.generation, !w.sources.Same(sources)
 	if edited || supplied {
 		w.generation, w.seen.Refusal = pod.Generation, cmp.Or(refusal(pod), w.sources.Refusal())
+		w.seen.Solo = w.couldBeSolo()
 	}
 	relabelled := !maps.Equal(pod.Labels, before.Labels) || !maps.Equal(pod.Annotations, before.Annotations)
 	// What failed for want of an image, a ConfigMap, a label or a volume is worth another try at once.

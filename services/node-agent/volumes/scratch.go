@@ -44,6 +44,11 @@ func needsMounts(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return sized(v) || pinned(pod, v) })
 }
 
+// NeedsLoans reports whether a pod has volumes that only a sandbox can hold.
+func NeedsLoans(pod *corev1.Pod, sources recipe.Sources) bool {
+	return len(sources.External) > 0 || needsMounts(pod)
+}
+
 // Loans returns what a pod's sandbox has to mount.
 func (s Store) Loans(pod *corev1.Pod, shelf Shelf) ([]engine.Loan, error) {
 	loans := shelf.loans()
