@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 // pending is a transaction on its way to the database.
@@ -22,24 +24,29 @@ type pending struct {
 type batch struct {
 	id           int64
 	transactions []*pending
+	statement    string
 }
 
 func newBatch(transactions []*pending) *batch {
-	return &batch{id: 1 + rand.Int64N(1<<62), transactions: transactions}
+	return &batch{id: 1 + rand.Int64N(1<<62), transactions: transactions, statement: statementFor(transactions)}
 }
 
 const (
 	batchParameters   = `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`
 	commitBatch       = `SELECT revision, time, outcomes FROM commit_batch` + batchParameters
 	commitIndependent = `SELECT revision, time, outcomes FROM commit_independent` + batchParameters
+	commitSingle      = `SELECT revision, time, outcomes FROM commit_single($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`
 	// fewWrites take less time one by one than the larger statements of commit_independent take to start.
 	fewWrites = 3
 )
 
-// statement chooses between the two ways to make a batch, which have the same result.
-func (b *batch) statement() string {
+// statementFor chooses between the ways to make a batch, which have the same result.
+func statementFor(transactions []*pending) string {
+	if t := transactions[0]; len(transactions) == 1 && len(t.Writes) == 1 && len(t.Take)+len(t.Release) == 0 {
+		return commitSingle
+	}
 	writers := map[string]*pending{}
-	for _, t := range b.transactions {
+	for _, t := range transactions {
 		if len(t.Take)+len(t.Release) > 0 {
 			return commitBatch
 		}
@@ -54,7 +61,7 @@ func (b *batch) statement() string {
 		return commitBatch
 	}
 	written := slices.Sorted(maps.Keys(writers))
-	for _, t := range b.transactions {
+	for _, t := range transactions {
 		for _, g := range t.Guards {
 			next, exact := slices.BinarySearch(written, g.key)
 			if exact && writers[g.key] != t || next < len(written) && written[next] < g.until {
@@ -75,14 +82,17 @@ type receipt struct {
 // refusals are the meanings of commit_batch's negative outcomes.
 var refusals = map[int64]error{-1: ErrGuardFailed, -2: ErrClaimTaken}
 
-// arguments lays the batch out as both functions take it.
+// arguments lays the batch out as its statement takes it.
 func (b *batch) arguments(seen position) []any {
+	if b.statement == commitSingle {
+		return b.singleArguments(seen)
+	}
 	var (
 		tActor, gKey, gUntil, wKey, cName []string
-		tGuards, tWrites, tClaims         []int
+		tGuards, tWrites, tClaims         pgtype.FlatArray[int]
 		gRevision, wPrev, wCause, wOrigin []int64
-		wDeleted, wBrief, cTake           []bool
-		wBody                             [][]byte
+		wDeleted, wBrief, cTake           pgtype.FlatArray[bool]
+		wBody                             pgtype.FlatArray[[]byte]
 	)
 	guard := func(g Guard) {
 		gKey, gUntil, gRevision = append(gKey, g.key), append(gUntil, g.until), append(gRevision, g.revision)
@@ -114,6 +124,21 @@ func (b *batch) arguments(seen position) []any {
 		gKey, gUntil, gRevision,
 		wKey, wPrev, wBody, wDeleted, wBrief, wCause, wOrigin,
 		cName, cTake,
+	}
+}
+
+func (b *batch) singleArguments(seen position) []any {
+	t := b.transactions[0]
+	var gKey, gUntil []string
+	var gRevision []int64
+	for _, g := range t.Guards {
+		gKey, gUntil, gRevision = append(gKey, g.key), append(gUntil, g.until), append(gRevision, g.revision)
+	}
+	w := t.Writes[0]
+	return []any{
+		b.id, seen.revision, seen.batch, t.Actor,
+		gKey, gUntil, gRevision,
+		w.Key, w.PrevRevision, t.sealed[0], w.Deleted, w.Brief, w.Cause, w.Origin,
 	}
 }
 

@@ -47,8 +47,8 @@ func TestABatchComesToWhatItsTransactionsWouldInTurn(t *testing.T) {
 	random, at := rand.New(rand.NewPCG(1, 2)), map[string]int64{}
 	// ways counts the batches by whether they were independent, and whether all of one was made.
 	ways := map[[2]bool]int{}
-	for range 150 {
-		batch := make([]store.Transaction, 2+random.IntN(5))
+	for range 200 {
+		batch := make([]store.Transaction, 1+random.IntN(6))
 		for i := range batch {
 			batch[i] = someTransaction(random, at)
 		}

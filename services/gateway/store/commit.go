@@ -132,7 +132,7 @@ func (s *Store) send(ctx context.Context, b *batch) (receipt, error) {
 // attempt sends a batch once. With an error, reached says whether it may have taken effect.
 func (s *Store) attempt(ctx context.Context, b *batch) (answer receipt, reached bool, err error) {
 	err = s.continuing(ctx, func(ctx context.Context, conn *pgx.Conn, seen position) error {
-		err := conn.QueryRow(ctx, b.statement(), b.arguments(seen)...).Scan(&answer.revision, &answer.time, &answer.outcomes)
+		err := conn.QueryRow(ctx, b.statement, b.arguments(seen)...).Scan(&answer.revision, &answer.time, &answer.outcomes)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return errForgotten
 		}

@@ -20,5 +20,5 @@ func (s *Store) CommitTogether(ctx context.Context, transactions []Transaction) 
 	for _, p := range all {
 		firsts = append(firsts, p.first)
 	}
-	return firsts, b.statement() == commitIndependent, nil
+	return firsts, b.statement == commitIndependent, nil
 }
