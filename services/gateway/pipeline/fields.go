@@ -2,6 +2,8 @@ package pipeline
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +30,8 @@ type tracker struct {
 	types managedfields.TypeConverter
 	// created has the managedFields of recent creations, by their outlines.
 	created *lru.Cache
+	// routine has the recent updates that changed nothing in managedFields but their manager's time.
+	routine *lru.Cache
 }
 
 func trackerFor(target Target) *tracker {
@@ -72,20 +76,60 @@ func newTracker(kind *kinds.Kind, subresource string) *tracker {
 	filters := map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(kind.GroupVersion().String()): fieldpath.NewExcludeSetFilter(ignored)}
 	// The only error is for a nil type converter.
 	manager, _ := managedfields.NewDefaultFieldManager(types, objects, objects, objects, kind.GroupVersionKind, kind.GroupVersion(), subresource, filters)
-	return &tracker{manager, types, lru.New(outlinesKept)}
+	return &tracker{manager, types, lru.New(outlinesKept), lru.New(outlinesKept)}
 }
 
-// trackUpdate gives target's manager the fields in which object differs from current.
-func trackUpdate(target Target, current, object kinds.Object) kinds.Object {
+// track gives target's manager the fields in which object differs from current.
+func track(target Target, current, object kinds.Object) kinds.Object {
 	tracked, _ := trackerFor(target).UpdateNoErrors(current, object, target.Manager).(kinds.Object)
 	return tracked
+}
+
+// edited identifies what an update does to managedFields.
+type edited struct {
+	outlines [sha256.Size]byte
+	edits    string
+}
+
+// trackUpdate is track, with a short cut for a manager who sets its own fields again, as in a heartbeat.
+func trackUpdate(target Target, current, object kinds.Object) kinds.Object {
+	before, now := current.GetManagedFields(), time.Now().UTC()
+	if target.Kind.Custom != nil || !wroteLast(target.Manager, before, now) ||
+		object.GetManagedFields() != nil && !reflect.DeepEqual(object.GetManagedFields(), before) {
+		return track(target, current, object)
+	}
+	edits, plain := editsOf(current, object)
+	if !plain {
+		return track(target, current, object)
+	}
+	last := len(before) - 1
+	routine, key := trackerFor(target).routine, edited{outlineOf(target.Manager, current, object), string(edits)}
+	if _, known := routine.Get(key); known {
+		after := slices.Clone(before)
+		after[last].Time = &metav1.Time{Time: now}
+		object.SetManagedFields(after)
+		return object
+	}
+	object = track(target, current, object)
+	if after := object.GetManagedFields(); sameOwnership(before, after) && after[last].Manager == target.Manager && !after[last].Time.Equal(before[last].Time) {
+		routine.Add(key, nil)
+	}
+	return object
+}
+
+// wroteLast reports whether the last of entries is manager's, and will still be that with the time now.
+func wroteLast(manager string, entries []metav1.ManagedFieldsEntry, now time.Time) bool {
+	last := len(entries) - 1
+	return last >= 0 && entries[last].Manager == manager && !slices.ContainsFunc(entries[:last], func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == manager || e.Time == nil || e.Time.Unix() >= now.Unix()
+	})
 }
 
 // trackCreation gives target's manager all the fields of a new object. Working them out takes longer than
 // the rest of a creation, so it is done once for objects that have the same outline.
 func trackCreation(target Target, object kinds.Object) kinds.Object {
 	if target.Kind.Custom != nil || object.GetManagedFields() != nil {
-		return trackUpdate(target, target.Kind.New(), object)
+		return track(target, target.Kind.New(), object)
 	}
 	created, key := trackerFor(target).created, outlineOf(target.Manager, object)
 	kept, _ := created.Get(key)
@@ -95,7 +139,7 @@ func trackCreation(target Target, object kinds.Object) kinds.Object {
 		object.SetManagedFields([]metav1.ManagedFieldsEntry{*entry})
 		return object
 	}
-	object = trackUpdate(target, target.Kind.New(), object)
+	object = track(target, target.Kind.New(), object)
 	if entries := object.GetManagedFields(); len(entries) == 1 && entries[0].Size() <= largestKept {
 		created.Add(key, entries[0].DeepCopy())
 	}

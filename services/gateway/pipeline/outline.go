@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"reflect"
-	"slices"
-	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,9 +15,12 @@ import (
 // ReplicaSet have one outline, and so have nearly all Events.
 type outline []byte
 
-func outlineOf(manager string, object any) [sha256.Size]byte {
+func outlineOf(manager string, objects ...any) [sha256.Size]byte {
 	o := make(outline, 0, 1024).text(manager)
-	return sha256.Sum256(o.value(reflect.ValueOf(object), false))
+	for _, object := range objects {
+		o = o.value(reflect.ValueOf(object), false)
+	}
+	return sha256.Sum256(o)
 }
 
 func (o outline) flag(set bool) outline {
@@ -44,9 +45,7 @@ func (o outline) value(v reflect.Value, listed bool) outline {
 		return o.fields(v, listed)
 	case reflect.Map:
 		o = o.flag(!v.IsNil()).number(uint64(v.Len()))
-		keys := v.MapKeys()
-		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
-		for _, key := range keys {
+		for _, key := range sortedKeys(v) {
 			o = o.text(key.String()).value(v.MapIndex(key), listed)
 		}
 		return o
@@ -83,18 +82,24 @@ func (o outline) fields(v reflect.Value, listed bool) outline {
 		}
 		return o
 	}
+	switch value := v.Interface().(type) {
+	case metav1.Time:
+		return o.flag(!value.IsZero())
+	case metav1.MicroTime:
+		return o.flag(!value.IsZero())
+	default:
+		return o.text(encoded(v))
+	}
+}
+
+// encoded returns the JSON of a value that encodes itself.
+func encoded(v reflect.Value) string {
 	// A copy, because a quantity keeps its text when it is asked for it.
 	own := reflect.New(v.Type())
 	own.Elem().Set(v)
-	switch value := own.Interface().(type) {
-	case *metav1.Time:
-		return o.flag(!value.IsZero())
-	case *metav1.MicroTime:
-		return o.flag(!value.IsZero())
-	default:
-		encoded, _ := json.Marshal(value) // What cannot be encoded is refused later.
-		return o.text(string(encoded))
-	}
+	marshaler, _ := own.Interface().(json.Marshaler)
+	text, _ := marshaler.MarshalJSON() // What cannot be encoded is refused later.
+	return string(text)
 }
 
 var marshalers sync.Map

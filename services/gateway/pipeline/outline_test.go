@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,13 +51,70 @@ func disturb(random *rand.Rand, leaf reflect.Value) {
 	}
 }
 
-func TestACreationOwnsTheSameFieldsWhetherOrNotItsOutlineIsKnown(t *testing.T) {
-	random, known := rand.New(rand.NewPCG(1, 2)), 0
-	filler := randfill.NewWithSeed(1).NilChance(0.4).NumElements(0, 2).Funcs(
+var varied = []*kinds.Kind{kinds.Pod, kinds.ConfigMap, kinds.Secret, kinds.Event, kinds.Service, kinds.Deployment, kinds.Lease, kinds.Node}
+
+func newFiller() *randfill.Filler {
+	return randfill.NewWithSeed(1).NilChance(0.4).NumElements(0, 2).Funcs(
 		func(*metav1.TypeMeta, randfill.Continue) {}, func(*[]metav1.ManagedFieldsEntry, randfill.Continue) {},
 		func(*runtime.RawExtension, randfill.Continue) {},
 		func(v *intstr.IntOrString, c randfill.Continue) { *v = intstr.FromInt32(c.Int31n(3)) })
-	for _, kind := range []*kinds.Kind{kinds.Pod, kinds.ConfigMap, kinds.Secret, kinds.Event, kinds.Service, kinds.Deployment, kinds.Lease, kinds.Node} {
+}
+
+func TestAnUpdateOwnsTheSameFieldsWhetherOrNotItIsRoutine(t *testing.T) {
+	random, filler, routine := rand.New(rand.NewPCG(3, 4)), newFiller(), 0
+	// history is who owns what, in order, and whether they have just written.
+	history := func(object kinds.Object) (text string) {
+		for _, e := range object.GetManagedFields() {
+			text += fmt.Sprintln(e.Manager, e.Operation, e.Time.Year() > 2001, e.FieldsV1)
+		}
+		return text
+	}
+	for _, kind := range varied {
+		current := kind.New()
+		filler.Fill(current)
+		current.SetUID("")
+		current = track(Target{Kind: kind, Manager: "a"}, kind.New(), current)
+		// A few fields change often, as in life.
+		often := []int{1, 3, random.IntN(12), random.Int()}
+		for step := range 80 {
+			for i := range current.GetManagedFields() {
+				current.GetManagedFields()[i].Time = &metav1.Time{Time: time.Unix(1e9+int64(i), 0)}
+			}
+			target, object := Target{Kind: kind, Manager: []string{"a", "b"}[step/20%2]}, clone(current)
+			object.SetManagedFields(nil)
+			all := leaves(reflect.ValueOf(object))
+			for range random.IntN(3) {
+				if leaf := all[often[random.IntN(len(often))]%len(all)]; leaf.Kind() == reflect.String && step%4 > 0 {
+					leaf.SetString(fmt.Sprint("text-", step))
+				} else {
+					disturb(random, leaf)
+				}
+			}
+			if step%2 == 0 {
+				object.SetManagedFields(current.GetManagedFields())
+			}
+			edits, _ := editsOf(current, object)
+			if _, ok := trackerFor(target).routine.Get(edited{outlineOf(target.Manager, current, object), string(edits)}); ok {
+				routine++
+			}
+			want := track(target, clone(current), clone(object))
+			// The second time it may be routine.
+			for range 2 {
+				if got := trackUpdate(target, clone(current), clone(object)); history(got) != history(want) {
+					t.Fatalf("step %d of a %s got\n%swant\n%s", step, kind.Kind, history(got), history(want))
+				}
+			}
+			current = want
+		}
+	}
+	if routine < 10 {
+		t.Errorf("only %d updates were routine", routine)
+	}
+}
+
+func TestACreationOwnsTheSameFieldsWhetherOrNotItsOutlineIsKnown(t *testing.T) {
+	random, filler, known := rand.New(rand.NewPCG(1, 2)), newFiller(), 0
+	for _, kind := range varied {
 		target := Target{Kind: kind, Manager: "test"}
 		for range 4 {
 			object := kind.New()
@@ -66,7 +124,7 @@ func TestACreationOwnsTheSameFieldsWhetherOrNotItsOutlineIsKnown(t *testing.T) {
 				if _, ok := trackerFor(target).created.Get(outlineOf(target.Manager, object)); ok {
 					known++
 				}
-				got, want := trackCreation(target, clone(object)), trackUpdate(target, kind.New(), clone(object))
+				got, want := trackCreation(target, clone(object)), track(target, kind.New(), clone(object))
 				if !sameOwnership(got.GetManagedFields(), want.GetManagedFields()) {
 					t.Fatalf("a %s got %v, want %v", kind.Kind, got.GetManagedFields(), want.GetManagedFields())
 				}
