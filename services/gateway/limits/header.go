@@ -50,6 +50,9 @@ type timedConn struct {
 	interrupted, late atomic.Bool
 }
 
+// NetConn returns the connection underneath.
+func (c *timedConn) NetConn() net.Conn { return c.Conn }
+
 func (c *timedConn) SetReadDeadline(deadline time.Time) error {
 	c.interrupted.Store(!deadline.IsZero() && time.Since(deadline) > time.Hour)
 	return c.Conn.SetReadDeadline(deadline)
