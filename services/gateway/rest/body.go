@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,9 +33,12 @@ func (a *API) readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]b
 	if err := limits.Weigh(r.Context(), size); err != nil {
 		return nil, err
 	}
-	var body bytes.Buffer
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(a.Gate.Body)) // Both protocols have deadlines.
+	// A length that is only claimed gets no more room than this.
+	const trusted = 16 << 10
+	body := bytes.NewBuffer(make([]byte, 0, min(size, trusted)+bytes.MinRead))
+	guard := guardAgainstStalls(a.Gate.Body, http.NewResponseController(w).SetReadDeadline)
+	// After a failure, net/http reads on to the body's end.
+	defer guard.endWithDeadline()
 	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge()
@@ -49,7 +51,7 @@ func (a *API) readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]b
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the body could not be read: " + err.Error())
 	}
-	_ = connection.SetReadDeadline(time.Time{})
+	guard.end()
 	return body.Bytes(), nil
 }
 

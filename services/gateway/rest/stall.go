@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"net/http"
 	"sync"
 	"time"
 )
@@ -10,39 +9,49 @@ import (
 // reads the history at its own pace, so a slow one holds up nobody.
 const stallLimit = 30 * time.Second
 
-// stallGuard breaks an answer whose write does not return. A write deadline would do the same, but in
+// stallGuard breaks a read or a write that does not return. A deadline would do the same, but in
 // HTTP/2 each change of it wakes the connection's goroutine, which costs as much as sending an event.
 type stallGuard struct {
+	limit time.Duration
 	timer *time.Timer
 
 	mu sync.Mutex
-	// control is nil once the deadline is set. After the handler has returned, it must not be used.
-	control *http.ResponseController
+	// setDeadline is nil once it has been called. After the handler has returned, it must not be.
+	setDeadline func(time.Time) error
 }
 
-func guardAgainstStalls(control *http.ResponseController) *stallGuard {
-	g := &stallGuard{control: control}
-	g.timer = time.AfterFunc(stallLimit, func() { g.expireIn(0) })
+// guardAgainstStalls allows the first read or write its limit.
+func guardAgainstStalls(limit time.Duration, setDeadline func(time.Time) error) *stallGuard {
+	g := &stallGuard{limit: limit, setDeadline: setDeadline}
+	g.timer = time.AfterFunc(limit, func() { g.expireAt(time.Now()) })
 	return g
 }
 
-// writing allows the next write stallLimit.
-func (g *stallGuard) writing() { g.timer.Reset(stallLimit) }
+// busy allows the next one its limit.
+func (g *stallGuard) busy() { g.timer.Reset(g.limit) }
 
-// waiting says that everything has been sent.
-func (g *stallGuard) waiting() { g.timer.Stop() }
+// idle says that none is under way.
+func (g *stallGuard) idle() { g.timer.Stop() }
 
-// end leaves what is still buffered to a deadline.
+// end says that none will follow.
 func (g *stallGuard) end() {
 	g.timer.Stop()
-	g.expireIn(stallLimit)
-}
-
-func (g *stallGuard) expireIn(d time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.control != nil {
-		_ = g.control.SetWriteDeadline(time.Now().Add(d)) // Both protocols have deadlines.
-		g.control = nil
+	g.setDeadline = nil
+}
+
+// endWithDeadline leaves what net/http has yet to do to a real deadline.
+func (g *stallGuard) endWithDeadline() {
+	g.timer.Stop()
+	g.expireAt(time.Now().Add(g.limit))
+}
+
+func (g *stallGuard) expireAt(deadline time.Time) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.setDeadline != nil {
+		_ = g.setDeadline(deadline) // Both protocols have deadlines.
+		g.setDeadline = nil
 	}
 }

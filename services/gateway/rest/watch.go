@@ -69,8 +69,8 @@ func (c *call) watch(options *internalversion.ListOptions, selection replica.Sel
 	}
 	c.w.Header().Set("Content-Type", contentType)
 	c.w.WriteHeader(http.StatusOK)
-	w.guard, w.unsent = guardAgainstStalls(w.control), true
-	defer w.guard.end()
+	w.guard, w.unsent = guardAgainstStalls(stallLimit, w.control.SetWriteDeadline), true
+	defer w.guard.endWithDeadline()
 	if err = w.introduce(existing, ptr.Deref(options.SendInitialEvents, false)); err == nil {
 		err = w.follow(ctx)
 	}
@@ -120,10 +120,13 @@ func (w *watcher) introduce(existing []*replica.Object, markEnd bool) error {
 // follow sends events until ctx ends, or the kind is no longer served as it was.
 func (w *watcher) follow(ctx context.Context) error {
 	kind := w.selection.Kind
-	tick := time.NewTicker(bookmarkEvery)
-	defer tick.Stop()
+	// A ticker's channel would be taken on and off the runtime's timers at each event.
+	tick := make(chan struct{}, 1)
+	timer := time.AfterFunc(bookmarkEvery, func() { tick <- struct{}{} })
+	defer timer.Stop()
+	resource := kind.Resource()
 	for bookmarkDue := false; ; {
-		changed, kindsChanged := w.Replica.Changed(kind.Resource()), w.Kinds.Changed()
+		changed, kindsChanged := w.Replica.Changed(resource), w.Kinds.Changed()
 		retired := w.Kinds.ByPath(w.place.GroupVersionResource) != kind
 		events, through, more, err := w.Replica.Events(ctx, kind, w.cursor)
 		if err != nil {
@@ -146,8 +149,9 @@ func (w *watcher) follow(ctx context.Context) error {
 		select {
 		case <-changed:
 		case <-kindsChanged:
-		case <-tick.C:
+		case <-tick:
 			bookmarkDue = true
+			timer.Reset(bookmarkEvery)
 		case <-ctx.Done():
 			return nil
 		}
@@ -230,7 +234,7 @@ func (w *watcher) flush() error {
 	if !w.unsent {
 		return nil
 	}
-	defer w.guard.waiting()
+	defer w.guard.idle()
 	w.unsent = false
 	return w.control.Flush()
 }
@@ -242,7 +246,7 @@ func (w *watcher) send(frame []byte, err error) error {
 	if err != nil {
 		return err
 	}
-	w.guard.writing()
+	w.guard.busy()
 	w.unsent = true
 	if _, err := w.w.Write(frame); err != nil {
 		return writeError{err}
