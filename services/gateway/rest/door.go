@@ -7,6 +7,7 @@ import (
 	"wherry.dev/wherry/services/gateway/audit"
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/pipeline"
+	"wherry.dev/wherry/services/internal/service"
 )
 
 // handler answers an authenticated request, or returns the error to answer with.
@@ -20,6 +21,7 @@ func lasts(action auth.Action) bool {
 func (a *API) audited(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		pipeline.GrowStack()
+		service.Stir()
 		action := auth.ActionOf(r)
 		request := audit.Request{Verb: action.Verb, Object: action.Reference(), Lasting: lasts(action)}
 		if where, isResource := auth.ParsePath(r.URL.Path); isResource {

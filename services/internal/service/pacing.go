@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// A burst begins with a collection, and ends with a lull: a time in which less than a trickle is allocated.
+	// A burst begins with a collection or a Stir, and ends with a lull: a time in which less than a trickle is allocated.
 	lull    = 200 * time.Millisecond
 	trickle = 512 << 10
 	// afterglow is how much later the garbage of whatever followed a burst is given back too.
@@ -29,6 +29,7 @@ func readMetric(name string) uint64 {
 }
 
 func allocated() uint64 { return readMetric("/gc/heap/allocs:bytes") }
+func live() uint64      { return readMetric("/gc/heap/live:bytes") }
 
 // nextCollection returns a channel that is closed when garbage has been collected.
 func nextCollection() <-chan struct{} {
@@ -37,46 +38,46 @@ func nextCollection() <-chan struct{} {
 	return collected
 }
 
+var stirred = make(chan struct{}, 1)
+
+// Stir says that work has come, which may be the start of a burst.
+func Stir() {
+	select {
+	case stirred <- struct{}{}:
+	default:
+	}
+}
+
 // pace trades memory for speed during bursts of work, of which the start is one, and gives the memory
 // back as soon as they end. It does nothing if GOGC is set.
 func pace(ctx context.Context) {
-	for os.Getenv("GOGC") == "" && ctx.Err() == nil {
-		var again <-chan time.Time
-		if rideBurst(ctx) {
+	var again <-chan time.Time
+	for givenBack := uint64(0); os.Getenv("GOGC") == "" && ctx.Err() == nil; {
+		rideBurst(ctx)
+		if allocated()-givenBack > max(4*trickle, live()/8) {
 			debug.FreeOSMemory()
-			again = time.After(afterglow)
+			givenBack, again = allocated(), time.After(afterglow)
 		}
-		awaitCollection(ctx, again)
-	}
-}
-
-// awaitCollection gives memory back meanwhile, at the time again, if there is much to give.
-func awaitCollection(ctx context.Context, again <-chan time.Time) {
-	for before := allocated(); ; again = nil {
 		select {
-		case <-again:
-			if allocated()-before > 4*trickle {
-				debug.FreeOSMemory()
-			}
-			continue
 		case <-nextCollection():
+		case <-stirred:
+		case <-again:
 		case <-ctx.Done():
 		}
-		return
 	}
 }
 
-// rideBurst returns at the next lull, and reports whether there was any work before it.
-func rideBurst(ctx context.Context) (worked bool) {
+// rideBurst returns at the next lull.
+func rideBurst(ctx context.Context) {
 	const smallestHeap = 4 << 20
 	defer debug.SetGCPercent(usualPercent)
-	for percent := usualPercent; ; worked = true {
-		if wanted := max(usualPercent, int(100*headroom/max(readMetric("/gc/heap/live:bytes"), smallestHeap))); wanted != percent {
+	for percent := usualPercent; ; {
+		if wanted := max(usualPercent, int(100*headroom/max(live(), smallestHeap))); wanted != percent {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}
 		if before := allocated(); !Pause(ctx, lull) || allocated()-before < trickle {
-			return worked
+			return
 		}
 	}
 }

@@ -10,11 +10,12 @@ import (
 func TestABurstHasHeadroomUntilTheFirstLull(t *testing.T) {
 	const percent = "/gc/gogc:percent"
 	synctest.Test(t, func(t *testing.T) {
-		if rideBurst(t.Context()) {
-			t.Error("an idle program was taken to have worked")
+		began := time.Now()
+		if rideBurst(t.Context()); time.Since(began) != lull {
+			t.Error("an idle program was taken to be working")
 		}
-		worked := make(chan bool, 1)
-		go func() { worked <- rideBurst(t.Context()) }()
+		ended := make(chan time.Time, 1)
+		go func() { rideBurst(t.Context()); ended <- time.Now() }()
 		for range 3 {
 			synctest.Wait()
 			if got := readMetric(percent); got <= usualPercent {
@@ -23,7 +24,7 @@ func TestABurstHasHeadroomUntilTheFirstLull(t *testing.T) {
 			runtime.KeepAlive(make([]byte, 2*trickle))
 			time.Sleep(lull)
 		}
-		if !<-worked || readMetric(percent) != usualPercent {
+		if (<-ended).Sub(began) < 4*lull || readMetric(percent) != usualPercent {
 			t.Errorf("the burst was missed, or has left GOGC at %d", readMetric(percent))
 		}
 	})
