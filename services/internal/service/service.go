@@ -14,7 +14,8 @@ import (
 
 // Main runs a service until it fails or is told to stop, and then exits the process.
 func Main(name string, run func(context.Context) error) {
-	if err := configureLogs(name); err != nil {
+	log := &batched{out: os.Stderr}
+	if err := configureLogs(name, log); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(2)
 	}
@@ -28,9 +29,10 @@ func Main(name string, run func(context.Context) error) {
 		os.Exit(1)
 	}
 	slog.Info("stopped")
+	log.flush()
 }
 
-func configureLogs(name string) error {
+func configureLogs(name string, log *batched) error {
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(Setting("WHERRY_LOG_LEVEL", "info"))); err != nil {
 		return fmt.Errorf("WHERRY_LOG_LEVEL must be debug, info, warn or error: %w", err)
@@ -39,16 +41,16 @@ func configureLogs(name string) error {
 	var handler slog.Handler
 	switch format := Setting("WHERRY_LOG_FORMAT", "text"); format {
 	case "text":
-		handler = slog.NewTextHandler(os.Stderr, options)
+		handler = slog.NewTextHandler(log, options)
 	case "json":
-		handler = slog.NewJSONHandler(os.Stderr, options)
+		handler = slog.NewJSONHandler(log, options)
 	default:
 		return fmt.Errorf("WHERRY_LOG_FORMAT must be text or json, not %q", format)
 	}
 	if level > slog.LevelDebug {
 		handler = newThrifty(handler)
 	}
-	slog.SetDefault(slog.New(handler).With("service", name))
+	slog.SetDefault(slog.New(prompt{handler, log}).With("service", name))
 	return nil
 }
 
