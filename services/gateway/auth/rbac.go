@@ -104,7 +104,8 @@ func (u User) is(subject rbacv1.Subject, bindingNamespace string) bool {
 	case rbacv1.GroupKind:
 		return slices.Contains(u.Groups, subject.Name)
 	case rbacv1.ServiceAccountKind:
-		return u.Name == AccountName(cmp.Or(subject.Namespace, bindingNamespace), subject.Name)
+		// Most subjects are somebody else, and their names need not be put together.
+		return strings.HasSuffix(u.Name, subject.Name) && u.Name == AccountName(cmp.Or(subject.Namespace, bindingNamespace), subject.Name)
 	}
 	return u.Name == subject.Name
 }

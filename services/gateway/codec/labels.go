@@ -2,29 +2,26 @@ package codec
 
 import "google.golang.org/protobuf/encoding/protowire"
 
-// Labels answers a selector from an object's encoded metadata.
-type Labels []byte
+// Labels answers a selector from an object's body. A pointer becomes an interface at no cost.
+type Labels struct{ body *[]byte }
 
 // LabelsOf returns those of a body.
-func LabelsOf(body []byte) Labels {
-	metadata, _ := splitMetadata(body[1:])
-	return metadata
-}
+func LabelsOf(body *[]byte) Labels { return Labels{body} }
 
 // Lookup returns the value of a label, and whether the object has it.
 func (l Labels) Lookup(name string) (string, bool) {
 	const fieldLabels, key, value = 11, 1, 2
-	for len(l) > 0 {
-		number, _, length := protowire.ConsumeField(l)
+	for rest, _ := splitMetadata((*l.body)[1:]); len(rest) > 0; {
+		number, _, length := protowire.ConsumeField(rest)
 		if length < 0 || number > fieldLabels {
 			break
 		}
 		if number == fieldLabels {
-			if entry := field(l, fieldLabels); string(field(entry, key)) == name {
+			if entry := field(rest, fieldLabels); string(field(entry, key)) == name {
 				return string(field(entry, value)), true
 			}
 		}
-		l = l[length:]
+		rest = rest[length:]
 	}
 	return "", false
 }

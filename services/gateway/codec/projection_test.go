@@ -33,7 +33,7 @@ func TestWhatIsReadFromABodyIsWhatDecodingGives(t *testing.T) {
 		for _, names := range []map[string]string{pod.Labels, pod.Annotations, {"": ""}} {
 			for name := range names {
 				want, has := pod.Labels[name]
-				if got, found := LabelsOf(body).Lookup(name); got != want || found != has {
+				if got, found := LabelsOf(&body).Lookup(name); got != want || found != has {
 					t.Fatalf("the label %q is read as %q (%t) from %v", name, got, found, pod.Labels)
 				}
 			}

@@ -3,7 +3,6 @@ package replica
 import (
 	"maps"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -117,6 +116,12 @@ type Selection struct {
 
 func (s Selection) prefix() string { return Prefix(s.Kind.Resource(), s.Namespace) }
 
+// covers reports whether a key has the selection's prefix, without the cost of putting that together.
+func (s Selection) covers(key string) bool {
+	resource, namespace, _ := SplitKey(key)
+	return resource == s.Kind.Resource() && (s.Namespace == "" || namespace == s.Namespace)
+}
+
 // Selective reports whether the selection looks at more than the namespace.
 func (s Selection) Selective() bool {
 	return s.Labels != nil && !s.Labels.Empty() || s.Fields != nil && !s.Fields.Empty()
@@ -124,7 +129,7 @@ func (s Selection) Selective() bool {
 
 // Matches reports whether object, which may be nil, is selected.
 func (s Selection) Matches(object *Object) (bool, error) {
-	if object == nil || !strings.HasPrefix(object.Key, s.prefix()) {
+	if object == nil || !s.covers(object.Key) {
 		return false, nil
 	}
 	if !s.Selective() {
@@ -132,7 +137,7 @@ func (s Selection) Matches(object *Object) (bool, error) {
 	}
 	// Most selectors ask only for labels. A conversion webhook may change those of a custom object.
 	if (s.Fields == nil || s.Fields.Empty()) && s.Kind.Custom == nil {
-		return s.Labels.Matches(codec.LabelsOf(object.Body)), nil
+		return s.Labels.Matches(codec.LabelsOf(&object.Body)), nil
 	}
 	attributes, err := object.Attributes(s.Kind)
 	if err != nil {
@@ -149,7 +154,7 @@ type Event struct {
 	Before, After *Object
 
 	// encodings is nil once the event is so old that most watchers are past it.
-	encodings atomic.Pointer[sync.Map]
+	encodings atomic.Pointer[encodings]
 }
 
 func newEvent(change store.Change) *Event {
@@ -162,20 +167,6 @@ func newEvent(change store.Change) *Event {
 		event.After = &Object{Record: change.Record}
 	}
 	return event
-}
-
-// Encoded returns what encode does, and calls it once for all the watchers who want one form.
-func Encoded[Form comparable](e *Event, form Form, encode func() ([]byte, error)) ([]byte, error) {
-	kept := e.encodings.Load()
-	if kept == nil {
-		return encode()
-	}
-	once, ok := kept.Load(form)
-	if !ok {
-		once, _ = kept.LoadOrStore(form, sync.OnceValues(encode))
-	}
-	shared, _ := once.(func() ([]byte, error))
-	return shared()
 }
 
 func (e *Event) size() int { return len(e.Body) + len(e.PrevBody) }

@@ -49,7 +49,7 @@ func (r *resource) record(event *Event) {
 			event.Before = before
 		}
 	}
-	event.encodings.Store(new(sync.Map))
+	event.encodings.Store(new(encodings))
 	r.recent = append(r.recent, event)
 	if past := len(r.recent) - freshEvents; past > 0 {
 		r.recent[past-1].encodings.Store(nil)
