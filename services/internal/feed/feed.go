@@ -58,8 +58,8 @@ const (
 )
 
 // NewPace returns the limit on one stream's messages. An apply goes through without a wait. Under a steady
-// flow of writes, those of ten milliseconds share a message, since waking its readers costs as much as a write.
-func NewPace() *rate.Limiter { return rate.NewLimiter(100, 100) }
+// flow of writes, those of 25 milliseconds share a message, since waking its readers costs as much as a write.
+func NewPace() *rate.Limiter { return rate.NewLimiter(40, 100) }
 
 // Sink receives a view. A cache is one.
 type Sink interface {
