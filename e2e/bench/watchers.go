@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
+	"runtime/debug"
 	"time"
 )
 
@@ -44,7 +46,10 @@ func fanOut(ctx context.Context, c *cluster) error {
 		go follow(events, seen)
 	}
 
-	var delays []float64
+	// A collection here would be the slowest hundredth of either side.
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	delays := make([]float64, 0, changes*watchers)
 	for i := range 1 + changes {
 		method, target, body := http.MethodPut, path+"/watched", configMap("watched", string(markOf(i))+kibibyte(i))
 		if i == 0 {
