@@ -97,7 +97,7 @@ func encoded(v reflect.Value) string {
 	// A copy, because a quantity keeps its text when it is asked for it.
 	own := reflect.New(v.Type())
 	own.Elem().Set(v)
-	marshaler, _ := own.Interface().(json.Marshaler)
+	marshaler, _ := reflect.TypeAssert[json.Marshaler](own)
 	text, _ := marshaler.MarshalJSON() // What cannot be encoded is refused later.
 	return string(text)
 }
