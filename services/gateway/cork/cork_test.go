@@ -43,9 +43,11 @@ func TestWhichWritesAreJoined(t *testing.T) {
 					t.Fatalf("%s: wrote %d of %d bytes: %v", name, n, len(text), err)
 				}
 			}
+			corked.mu.Lock() // The timer writes under this.
 			if !slices.Equal(wire.writes, c.now) {
 				t.Errorf("%s: sent %.20q at once, want %.20q", name, wire.writes, c.now)
 			}
+			corked.mu.Unlock()
 			time.Sleep(patience)
 			synctest.Wait()
 			_, _ = corked.Write([]byte("."))

@@ -25,7 +25,10 @@ func TestLinesShareAWriteUnlessTheLogIsQuietOrOneIsAWarning(t *testing.T) {
 		expect := func(after time.Duration, want ...int) {
 			t.Helper()
 			time.Sleep(after)
-			if synctest.Wait(); !slices.Equal(writes, want) {
+			synctest.Wait()
+			out.mu.Lock() // The timer writes under this.
+			defer out.mu.Unlock()
+			if !slices.Equal(writes, want) {
 				t.Errorf("the writes had %v lines, want %v", writes, want)
 			}
 		}
