@@ -38,6 +38,8 @@ func newBrowser(t *testing.T, u *cluster.User) browser {
 		for message, err := range messages {
 			if err == nil && (message.IsException() || message.Source == "security") {
 				t.Errorf("the page says: %s", message)
+			} else if err == nil {
+				t.Logf("the page says: %s", message)
 			}
 		}
 	})

@@ -26,7 +26,8 @@ func consoleLink(t *testing.T, u *cluster.User) string {
 }
 
 func TestABrowserSignsInAppliesWatchesAndReadsADiagnosis(t *testing.T) {
-	u := newParallelUser(t)
+	// Chromium drops its requests whenever an address of the host changes, as when a test starts a cluster.
+	u := newUser(t)
 	b, link := newBrowser(t, u), consoleLink(t, u)
 	site, _, _ := strings.Cut(link, "#")
 	b.do(chromedp.Navigate(site))
