@@ -1,6 +1,7 @@
 package host
 
 import (
+	"strconv"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,4 +53,16 @@ func TestALoneContainersFirstCrashLeavesItsAddressAndItsDebugger(t *testing.T) {
 		reached := u.Try("exec", "app", "--container=debugger", "--", "specimen", "connect", "127.0.0.1:8080")
 		return cluster.Unless(reached.Code == 0, "%s", reached.Output())
 	})
+}
+
+func TestALoneContainersHostPortOnLoopbackOutlastsItsFirstCrash(t *testing.T) {
+	u := newParallelUser(t)
+	port := strconv.Itoa(u.FreePort())
+	u.Run(cluster.Pod{Name: "app", Spec: cluster.On("node-1"), Container: "ports: [{containerPort: 8080, hostIP: 127.0.0.1, hostPort: " + port + "}]"},
+		cluster.Pod{Name: "client", Spec: "hostNetwork: true\n" + cluster.On("node-1"), Command: "[specimen, serve, -warm-up=1h]"})
+	visit := "exec client -- specimen get http://127.0.0.1:" + port + " 1"
+	u.AwaitOutput(visit, "app")
+	docker(t, "kill", containerOf(u, "app"))
+	u.AwaitPod("app", "has recovered", cluster.HasRecovered)
+	u.AwaitOutput(visit, "app")
 }

@@ -76,7 +76,7 @@ func (j job) passGate(ctx context.Context, id string, solo *engine.Solo) error {
 		return fmt.Errorf("the gate did not take the container's command: %w", err)
 	}
 	defer gate.Close()
-	if err := podnet.Wire(pid, solo.Address, j.within); err != nil {
+	if err := j.connect(pid, solo.Address); err != nil {
 		return err
 	}
 	return gate.Open()

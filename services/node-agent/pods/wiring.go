@@ -3,7 +3,12 @@ package pods
 import (
 	"context"
 	"errors"
+	"net/netip"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"wherry.dev/wherry/services/internal/localnet"
 	"wherry.dev/wherry/services/node-agent/engine"
 	"wherry.dev/wherry/services/node-agent/podnet"
 	"wherry.dev/wherry/services/node-agent/recipe"
@@ -45,13 +50,31 @@ func (j job) wire(ctx context.Context) error {
 	if j.pod.Spec.HostNetwork {
 		return j.checkOnNode(ctx)
 	}
-	if j.CNI != nil {
-		return podnet.RaiseLoopback(j.sandbox.PID)
-	}
-	if err := podnet.Wire(j.sandbox.PID, j.sandbox.Address, j.within); err != nil || j.sandbox.ID != engine.Own {
+	if err := j.connect(j.sandbox.PID, j.sandbox.Address); err != nil || j.sandbox.ID != engine.Own {
 		return err
 	}
 	return j.openLeftGate(ctx)
+}
+
+// connect puts the network namespace of process pid on the node's network. It is needed for each new
+// namespace of a pod, though the address stays.
+func (j job) connect(pid int, address netip.Addr) (err error) {
+	if j.CNI != nil {
+		err = podnet.RaiseLoopback(pid)
+	} else {
+		err = podnet.Wire(pid, address, j.within)
+	}
+	if err != nil || !slices.ContainsFunc(slices.Concat(j.pod.Spec.InitContainers, j.pod.Spec.Containers), hasLoopbackPort) {
+		return err
+	}
+	return localnet.Route(address)
+}
+
+func hasLoopbackPort(c corev1.Container) bool {
+	return slices.ContainsFunc(c.Ports, func(port corev1.ContainerPort) bool {
+		address, _ := netip.ParseAddr(port.HostIP)
+		return port.HostPort != 0 && address.IsLoopback()
+	})
 }
 
 func (j job) removeSandbox(ctx context.Context) error {

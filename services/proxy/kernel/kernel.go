@@ -73,7 +73,7 @@ func (k *Kernel) Address() netip.Prefix { return k.uplink.address }
 func (k *Kernel) Apply(change rules.Change) error {
 	previous, next := change.Before, change.After
 	// A route that is refused must not hold back the Services, so its error waits.
-	routing := errors.Join(k.route(previous, next), k.routeLoopback(next))
+	routing := k.route(previous, next)
 	if previous == nil || previous.Side != next.Side {
 		routing = errors.Join(routing, k.takeSide(next.Side))
 	}

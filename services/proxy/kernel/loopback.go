@@ -5,13 +5,10 @@ import (
 	"fmt"
 	"net/netip"
 
-	mdnetlink "github.com/mdlayher/netlink"
 	"github.com/vishvananda/netlink"
-	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
 	"wherry.dev/wherry/services/internal/network"
-	"wherry.dev/wherry/services/proxy/rules"
 )
 
 var (
@@ -41,45 +38,5 @@ func (k *Kernel) takeSide(side netip.Addr) error {
 	if side.IsValid() {
 		err = errors.Join(err, k.putOnLoopback(side))
 	}
-	return err
-}
-
-// routeLoopback lets packets from the node's loopback addresses take the links of the pods that
-// have a hostPort there. The pods gain nothing: the node refuses them before it looks at the address.
-func (k *Kernel) routeLoopback(next rules.Ruleset) error {
-	for frontend, backends := range next.Backends {
-		if !frontend.Addr().IsLoopback() {
-			continue
-		}
-		routes, err := k.handle.RouteGet(backends[0].Addr().AsSlice())
-		if err != nil || len(routes) == 0 || routes[0].LinkIndex == k.uplink.index {
-			continue // The pod has gone.
-		}
-		if err := k.setRouteLocalnet(routes[0].LinkIndex); err != nil && !errors.Is(err, unix.ENODEV) {
-			return fmt.Errorf("opening the hostPort %s: %w", frontend, err)
-		}
-	}
-	return nil
-}
-
-// setRouteLocalnet uses netlink, because /proc/sys is read-only in a container.
-func (k *Kernel) setRouteLocalnet(link int) error {
-	const routeLocalnet = 26 // From the kernel's ip.h.
-	config := &mdnetlink.Config{}
-	if k.namespace.IsOpen() {
-		config.NetNS = int(k.namespace)
-	}
-	conn, err := mdnetlink.Dial(unix.NETLINK_ROUTE, config)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	header, settings := nl.NewIfInfomsg(unix.AF_UNSPEC), nl.NewRtAttr(unix.IFLA_AF_SPEC, nil)
-	header.Index = int32(link)
-	settings.AddRtAttr(unix.AF_INET, nil).AddRtAttr(unix.IFLA_INET_CONF, nil).AddRtAttr(routeLocalnet, native(1))
-	_, err = conn.Execute(mdnetlink.Message{
-		Header: mdnetlink.Header{Type: unix.RTM_SETLINK, Flags: mdnetlink.Request | mdnetlink.Acknowledge},
-		Data:   append(header.Serialize(), settings.Serialize()...),
-	})
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"wherry.dev/wherry/services/internal/localnet"
 	"wherry.dev/wherry/services/internal/network"
 	"wherry.dev/wherry/services/proxy/rules"
 )
@@ -58,6 +59,7 @@ func TestWithEgressOffNothingLeavesFromTheNodeItself(t *testing.T) {
 func TestAHostPortOnLoopbackIsForTheNodeAlone(t *testing.T) {
 	l := newLab(t, false)
 	a, _, _ := l.threePods()
+	must(t, l.nodes[0].inside(func() error { return localnet.Route(netip.MustParseAddr(a.address)) }))
 	l.apply(services{"tcp 127.0.0.1:81": {toA}, "udp 127.0.0.1:81": {toA}, "tcp :81": {toB}})
 	l.nodes[0].expect("tcp 127.0.0.1:81", "a")
 	l.nodes[0].expect("udp 127.0.0.1:81", "a")
