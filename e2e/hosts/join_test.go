@@ -58,13 +58,29 @@ func (s *site) joinAgain(t *testing.T) {
 	s.awaitServing(t)
 }
 
+// clearAway runs a command that removes a node. Whether the engine has miscounted a volume's mounts depends on
+// the order in which it started containers after the power cut. If it has, the advice must work.
+func (m *machine) clearAway(t *testing.T, command, want string) {
+	t.Helper()
+	result := m.try(t, command)
+	if strings.Contains(result.Output(), "restart the engine") {
+		t.Log(result.Output())
+		m.stopEngine(t)
+		m.startEngine(t)
+		result = m.try(t, command)
+	}
+	if result.Code != 0 || !strings.Contains(result.Output(), want) {
+		t.Fatalf("on %s, want %q from `%s`, which ended with %d: %s", m.name, want, command, result.Code, result.Output())
+	}
+}
+
 func (s *site) leave(t *testing.T) {
 	// This host has not cleared away the node that it was.
 	s.laptop.run(t, "wherry node rm --force west")
-	s.west.expect(t, s.laptop.run(t, "wherry node token west"), "node/west joined")
+	s.west.clearAway(t, s.laptop.run(t, "wherry node token west"), "node/west joined")
 	for _, m := range []*machine{s.west, s.east} {
 		printed := strings.Split(s.laptop.run(t, "wherry node rm --force "+m.name), "\n")
-		m.expect(t, printed[len(printed)-1], "node/"+m.name+" has left")
+		m.clearAway(t, printed[len(printed)-1], "node/"+m.name+" has left")
 	}
 	if left := s.west.run(t, belongings); left != "" {
 		t.Errorf("the host still has %s", left)

@@ -8,9 +8,11 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/volume"
 )
 
@@ -153,9 +155,17 @@ func (d *Driver) RemoveNode(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	found, err := d.api.VolumeList(ctx, volume.ListOptions{Filters: d.having(labels{labelAdded: "true", labelNode: name})})
+	return d.removeNodeVolumes(ctx, d.having(labels{labelAdded: "true", labelNode: name}))
+}
+
+// removeNodeVolumes follows the removal of the node's containers.
+func (d *Driver) removeNodeVolumes(ctx context.Context, which filters.Args) error {
+	found, err := d.api.VolumeList(ctx, volume.ListOptions{Filters: which})
 	for _, v := range found.Volumes {
 		err = errors.Join(err, d.api.VolumeRemove(ctx, v.Name, false))
+	}
+	if err != nil && strings.Contains(err.Error(), "has active mounts") {
+		return fmt.Errorf("%w. Docker can miscount them after a power cut: restart the engine, and try again", plain(err))
 	}
 	return plain(err)
 }

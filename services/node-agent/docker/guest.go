@@ -144,9 +144,5 @@ func (d *Driver) RemoveGuest(ctx context.Context, g FoundGuest) error {
 	if err != nil {
 		return plain(err)
 	}
-	found, err := d.api.VolumeList(ctx, volume.ListOptions{Filters: own})
-	for _, v := range found.Volumes {
-		err = errors.Join(err, d.api.VolumeRemove(ctx, v.Name, false))
-	}
-	return plain(err)
+	return d.removeNodeVolumes(ctx, own)
 }
