@@ -1,13 +1,10 @@
 package main
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
 	"wherry.dev/wherry/services/internal/cache"
 	"wherry.dev/wherry/services/internal/client"
@@ -36,11 +33,11 @@ var surroundings = []string{
 
 type scheduler struct {
 	cluster *placement.Cluster
-	pending map[cache.Ref]*placement.Pod
+	pending queue
 }
 
 func newScheduler() reconcile.Controller {
-	s := &scheduler{cluster: placement.NewCluster(), pending: map[cache.Ref]*placement.Pod{}}
+	s := &scheduler{cluster: placement.NewCluster(), pending: newQueue()}
 	return reconcile.Controller{Name: "scheduler", Observe: s.observe, Keys: s.keys, Plan: s.plan}
 }
 
@@ -52,9 +49,11 @@ func (s *scheduler) observe(c cache.Change) {
 	if !ok {
 		return
 	}
-	delete(s.pending, c.Ref)
+	if waiting(before) {
+		s.pending.remove(before)
+	}
 	if waiting(after) {
-		s.pending[c.Ref] = placement.NewPod(after)
+		s.pending.add(after)
 	}
 	if occupiesAlike(before, after) {
 		return
@@ -94,7 +93,7 @@ func (s *scheduler) keys(_ *cache.State, c cache.Change) []cache.Ref {
 	before, after, isPod := cache.Pods.Sides(c)
 	// A pod that stops waiting may have had room set aside for it by a plan that was refused.
 	relevant := slices.Contains(surroundings, c.Resource) || isPod && (waiting(before) || waiting(after) || !occupiesAlike(before, after))
-	if relevant && len(s.pending) > 0 {
+	if relevant && s.pending.Len() > 0 {
 		return []cache.Ref{everyPod}
 	}
 	return nil
@@ -103,7 +102,7 @@ func (s *scheduler) keys(_ *cache.State, c cache.Change) []cache.Ref {
 func (s *scheduler) plan(state *cache.State, _ cache.Ref, now time.Time) (plan reconcile.Plan) {
 	cluster := s.cluster.Fork(state)
 	var again []reconcile.Step
-	for _, pod := range slices.SortedFunc(maps.Values(s.pending), sooner) {
+	for pod := range s.pending.inOrder {
 		if len(plan.Steps) == batch {
 			break
 		}
@@ -154,13 +153,4 @@ func place(cluster *placement.Cluster, pod *placement.Pod, now time.Time) []clie
 	}
 	cluster.Add(pod, node)
 	return binding(pod.Pod, node)
-}
-
-// sooner puts a pod that room is being made for ahead of its equals, which would otherwise take it.
-func sooner(a, b *placement.Pod) int {
-	return cmp.Or(
-		cmp.Compare(scheduling.PodPriority(b.Pod), scheduling.PodPriority(a.Pod)),
-		cmp.Compare(min(1, len(b.Status.NominatedNodeName)), min(1, len(a.Status.NominatedNodeName))),
-		a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
-		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }

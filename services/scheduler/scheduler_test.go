@@ -185,3 +185,17 @@ func TestNoRoomIsGivenTwiceOrLeftUnused(t *testing.T) {
 		}
 	})
 }
+
+func TestAPodLeavesTheQueueHoweverItsPlaceInItHasChanged(t *testing.T) {
+	controller := newScheduler()
+	w := plantest.New(t, controller)
+	addNode(w, "node-1")
+	plantest.Put(w, ranked("lesser", cores, 0, "node-1"))
+	plantest.Put(w, ranked("greater", cores, 1, ""))
+	w.Settle()
+	settleAndStopVictims(w)
+	// With a pod still waiting, any change to a node would call for a plan.
+	if keys := controller.Keys(nil, cache.Change{Ref: cache.Ref{Resource: cache.Nodes.Resource}}); len(keys) > 0 {
+		t.Error("a pod that was nominated and then bound is still waiting")
+	}
+}

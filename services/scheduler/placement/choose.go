@@ -46,7 +46,7 @@ func (c *Cluster) Choose(pod *Pod) (string, error) {
 		return "", c.unavailable(why)
 	}
 	refusals := reasons{}
-	feasible := c.sift(pod, slices.Clone(c.nodes), filters, refusals)
+	feasible := c.candidates(pod, refusals)
 	if len(feasible) == 0 {
 		return "", c.unavailable(refusals.String())
 	}
@@ -71,24 +71,6 @@ func (c *Cluster) unplaceable(pod *Pod) string {
 	}
 	_, why := c.claimsOf(pod)
 	return why
-}
-
-// sift returns the nodes that pass some filters, and counts why the others do not.
-func (c *Cluster) sift(pod *Pod, nodes []*node, filters []filter, refusals reasons) []*node {
-	for _, prepare := range filters {
-		if len(nodes) == 0 {
-			break
-		}
-		refuse := prepare(pod, c)
-		nodes = slices.DeleteFunc(nodes, func(n *node) bool {
-			why := refuse(n)
-			for _, reason := range why {
-				refusals[reason]++
-			}
-			return len(why) > 0
-		})
-	}
-	return nodes
 }
 
 // reasons counts the nodes that were refused for each.

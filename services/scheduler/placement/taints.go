@@ -22,14 +22,16 @@ func taints(pod *Pod, _ *Cluster) func(*node) []string {
 	return func(n *node) []string { return unless(pod.toleratesTaintsOf(n), "node(s) had untolerated taint(s)") }
 }
 
-// fewTaints avoids nodes with PreferNoSchedule taints.
-func fewTaints(pod *Pod, _ *Cluster, nodes []*node) []float64 {
-	return rank(nodes, func(n *node) (figure int) {
-		for _, taint := range n.Spec.Taints {
-			if taint.Effect == corev1.TaintEffectPreferNoSchedule && !pod.tolerates(taint) {
-				figure--
-			}
+// discouragements counts a node's PreferNoSchedule taints that the pod does not tolerate.
+func (p *Pod) discouragements(n *node) (count int) {
+	for _, taint := range n.Spec.Taints {
+		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !p.tolerates(taint) {
+			count++
 		}
-		return figure
-	})
+	}
+	return count
+}
+
+func fewTaints(pod *Pod, _ *Cluster, nodes []*node) []float64 {
+	return rank(nodes, func(n *node) int { return -pod.discouragements(n) })
 }
