@@ -11,9 +11,7 @@ import (
 	"strings"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -136,32 +134,6 @@ func (c *cluster) connect(token string) (err error) {
 	}
 	c.Interface, err = kubernetes.NewForConfig(c.config)
 	return err
-}
-
-// stepDown goes on as a ServiceAccount with a role, since RBAC is never asked about an administrator.
-func (c *cluster) stepDown(ctx context.Context) error {
-	name, accounts := metav1.ObjectMeta{Name: "bench"}, c.CoreV1().ServiceAccounts(metav1.NamespaceSystem)
-	if _, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: name}, metav1.CreateOptions{}); err != nil {
-		return err
-	}
-	if _, err := c.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
-		Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: metav1.NamespaceSystem, Name: name.Name}},
-	}, metav1.CreateOptions{}); err != nil {
-		return err
-	}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(6 * 3600))}}
-	issued, err := accounts.CreateToken(ctx, name.Name, request, metav1.CreateOptions{})
-	if err != nil {
-		return err
-	}
-	if err := c.connect(issued.Status.Token); err != nil {
-		return err
-	}
-	return until(ctx, "the account has its role", func() error {
-		_, err := c.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
-		return err
-	})
 }
 
 // namespace makes a namespace, and waits for the account that pods need.

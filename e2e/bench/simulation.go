@@ -87,7 +87,10 @@ func (s *simulation) join(ctx context.Context, name string, firstBeat time.Durat
 	if _, err := s.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	leases := s.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	leases, err := s.leasesOf(ctx, name)
+	if err != nil {
+		return err
+	}
 	lease, err := leases.Create(ctx, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &name, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro())},
