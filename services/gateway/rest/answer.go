@@ -17,7 +17,6 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"wherry.dev/wherry/services/gateway/codec"
-	"wherry.dev/wherry/services/gateway/cork"
 	"wherry.dev/wherry/services/gateway/kinds"
 )
 
@@ -118,9 +117,6 @@ func sendPieces(w http.ResponseWriter, r *http.Request, contentType string, code
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if size < gzipFrom || !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		w.Header().Set("Content-Length", strconv.Itoa(size))
-		if r.ProtoMajor == 2 && r.Method != http.MethodHead {
-			cork.Expect(r.Context(), size)
-		}
 		w.WriteHeader(code)
 		write(w)
 		return

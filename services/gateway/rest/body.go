@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,9 +37,9 @@ func (a *API) readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]b
 	// A length that is only claimed gets no more room than this.
 	const trusted = 16 << 10
 	body := bytes.NewBuffer(make([]byte, 0, min(size, trusted)+bytes.MinRead))
-	guard := guardAgainstStalls(a.Gate.Body, http.NewResponseController(w).SetReadDeadline)
-	// After a failure, net/http reads on to the body's end.
-	defer guard.endWithDeadline()
+	// Both protocols have deadlines. After a failure this one stays, since net/http reads on to the body's end.
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(a.Gate.Body))
 	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge()
@@ -51,7 +52,7 @@ func (a *API) readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]b
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the body could not be read: " + err.Error())
 	}
-	guard.end()
+	_ = control.SetReadDeadline(time.Time{})
 	return body.Bytes(), nil
 }
 

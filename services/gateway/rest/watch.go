@@ -27,6 +27,9 @@ const (
 	// longestWatch keeps a timeout, in seconds, within what a Duration holds.
 	longestWatch  = 365 * 24 * 3600
 	bookmarkEvery = time.Minute
+	// stallLimit is how long a watcher may leave an event unread before it is dropped. Each watcher
+	// reads the history at its own pace, so a slow one holds up nobody.
+	stallLimit = 30 * time.Second
 )
 
 // watcher is one open watch.
@@ -37,7 +40,6 @@ type watcher struct {
 	// cursor is the revision up to which the client has been told everything.
 	cursor  int64
 	control *http.ResponseController
-	guard   *stallGuard
 	// unsent says that something has been written since the last flush.
 	unsent bool
 }
@@ -69,8 +71,10 @@ func (c *call) watch(options *internalversion.ListOptions, selection replica.Sel
 	}
 	c.w.Header().Set("Content-Type", contentType)
 	c.w.WriteHeader(http.StatusOK)
-	w.guard, w.unsent = guardAgainstStalls(stallLimit, w.control.SetWriteDeadline), true
-	defer w.guard.endWithDeadline()
+	w.unsent = true
+	w.allowTime()
+	// The answer's end is written after this returns.
+	defer w.allowTime()
 	if err = w.introduce(existing, ptr.Deref(options.SendInitialEvents, false)); err == nil {
 		err = w.follow(ctx)
 	}
@@ -230,11 +234,13 @@ func (w *watcher) frame(change watch.EventType, object runtime.Object) ([]byte, 
 	return append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...), err
 }
 
+// allowTime gives the next write its limit. Both protocols have deadlines.
+func (w *watcher) allowTime() { _ = w.control.SetWriteDeadline(time.Now().Add(stallLimit)) }
+
 func (w *watcher) flush() error {
 	if !w.unsent {
 		return nil
 	}
-	defer w.guard.idle()
 	w.unsent = false
 	return w.control.Flush()
 }
@@ -246,7 +252,7 @@ func (w *watcher) send(frame []byte, err error) error {
 	if err != nil {
 		return err
 	}
-	w.guard.busy()
+	w.allowTime()
 	w.unsent = true
 	if _, err := w.w.Write(frame); err != nil {
 		return writeError{err}

@@ -23,8 +23,8 @@ import (
 	"wherry.dev/wherry/services/gateway/auth"
 	"wherry.dev/wherry/services/gateway/bus"
 	"wherry.dev/wherry/services/gateway/census"
-	"wherry.dev/wherry/services/gateway/cork"
 	"wherry.dev/wherry/services/gateway/custom"
+	"wherry.dev/wherry/services/gateway/h2"
 	"wherry.dev/wherry/services/gateway/kinds"
 	"wherry.dev/wherry/services/gateway/limits"
 	"wherry.dev/wherry/services/gateway/pipeline"
@@ -146,7 +146,7 @@ func (g *gateway) serve(ctx context.Context, listeners Listeners) error {
 	api, services := g.apiServer(ctx), g.rpcServer()
 	g.registerOutward(services)
 	group.Go(func() error {
-		if err := api.ServeTLS(g.Limits.TimeHeaders(api, cork.Listener{Listener: listeners.API}), "", ""); !errors.Is(err, http.ErrServerClosed) {
+		if err := api.ServeTLS(g.Limits.TimeHeaders(api, h2.Install(api, listeners.API)), "", ""); !errors.Is(err, http.ErrServerClosed) {
 			return fmt.Errorf("serving HTTPS: %w", err)
 		}
 		return nil
@@ -186,8 +186,7 @@ func (g *gateway) apiServer(draining context.Context) *http.Server {
 	g.lend(api)
 	return &http.Server{
 		Handler: api.Handler(), TLSConfig: g.recovery.Lineage.Extend(g.secrets.own.ServerTLS()),
-		IdleTimeout: 90 * time.Second, ConnContext: cork.ConnContext,
-		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 1000},
+		IdleTimeout: 90 * time.Second,
 		// Most of these are port scans and clients that do not know the CA.
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
