@@ -14,7 +14,8 @@ import (
 
 const (
 	watchers = 100
-	changes  = 300
+	// The watchers of one change are slow together, so the p99 rests on a hundredth of the changes.
+	changes = 3000
 )
 
 // sighting is one watcher's news of the next change.
