@@ -43,9 +43,6 @@ func (w *response) SetWriteDeadline(to time.Time) error {
 	return w.stream.setDeadline(&w.stream.writeDeadline, to)
 }
 
-// EnableFullDuplex is for http.ResponseController. A stream always is.
-func (w *response) EnableFullDuplex() error { return nil }
-
 func (w *response) WriteHeader(status int) {
 	if w.status != 0 {
 		return

@@ -36,7 +36,8 @@ func (cs *conns) serve(server *http.Server, secured *tls.Conn, handler http.Hand
 	c := newConn(server, secured, handler)
 	cs.add(c)
 	defer cs.remove(c)
-	slog.Debug("an HTTP/2 connection has ended", "client", c.client, "cause", c.serve())
+	cause := c.serve()
+	slog.Debug("an HTTP/2 connection has ended", "client", c.client, "cause", cause)
 }
 
 func (cs *conns) add(c *conn) {
